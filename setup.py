@@ -1,0 +1,48 @@
+"""Compile every module that has a .pxd beside it. Without a C compiler the same .py files run as they are."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+# No fast-math and no fused multiply-add: NaN stays NaN, and both modes round alike.
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+DIRECTIVES = {
+    "language_level": 3,
+    "annotation_typing": False,
+    "infer_types": True,
+    "cdivision": True,
+    "cpow": True,
+    "boundscheck": False,
+    "wraparound": False,
+    "initializedcheck": False,
+    "auto_pickle": False,
+}
+
+
+def extensions() -> list[Extension]:
+    if os.environ.get("STREAMTRACK_COMPILE") == "0":
+        return []
+    modules = [
+        Extension(".".join(pxd.with_suffix("").parts), [pxd.with_suffix(".py").as_posix()], extra_compile_args=FLAGS)
+        for pxd in sorted(Path("streamtrack").rglob("*.pxd"))
+    ]
+    compiled: list[Extension] = cythonize(modules, compiler_directives=DIRECTIVES, build_dir="build/c")
+    for module in compiled:
+        module.optional = True  # cythonize drops this flag
+    return compiled
+
+
+setup(
+    # Another PyPI project owns the import name `adapters`, so that folder installs inside ours.
+    packages=[
+        *find_packages(include=["streamtrack*"]),
+        *(f"streamtrack.{name}" for name in find_packages(include=["adapters*"])),
+    ],
+    package_dir={"streamtrack": "streamtrack", "streamtrack.adapters": "adapters"},
+    package_data={"": ["*.pxd", "py.typed"]},
+    ext_modules=extensions(),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

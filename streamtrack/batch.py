@@ -1,0 +1,66 @@
+"""The one type that every source yields."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamtrack.clock import Floats, Timeline
+
+
+@dataclass(frozen=True, slots=True)
+class Keys:
+    """A column of keys: row i belongs to `names[codes[i]]`. Each batch has its own names."""
+
+    codes: NDArray[np.int32]
+    names: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Keys":
+        return Keys(self.codes[rows], self.names)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Some rows of a stream, in the order they arrived."""
+
+    readings: Floats  # NaN where one is missing
+    times: Timeline | None = None  # None: each key's readings arrive at 1, 2, 3 and so on
+    keys: Keys | None = None  # None: one unit, whose key is None
+    reference: Floats | None = None  # the hidden value, where the source knows it
+    rows: NDArray[np.int64] | None = None  # each row's place in its source, for messages
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
+        columns: list[Any] = [self.times, self.keys, self.reference, self.rows]
+        return Batch(self.readings[rows], *(None if column is None else column[rows] for column in columns))
+
+
+def by_key(batches: Iterable[Batch]) -> dict[Any, Batch]:
+    """Gather a whole stream in memory, as one batch a key, in the order the keys first came."""
+    pieces: dict[Any, list[Batch]] = {}
+    for batch in filter(len, batches):
+        if batch.keys is None:
+            pieces.setdefault(None, []).append(batch)
+            continue
+        order = np.argsort(batch.keys.codes, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(batch.keys.codes[order])) + 1)
+        for rows in sorted(groups, key=lambda rows: rows[0]):
+            pieces.setdefault(batch.keys.names[batch.keys.codes[rows[0]]], []).append(batch[rows])
+    return {key: _join(parts) for key, parts in pieces.items()}
+
+
+def _join(parts: list[Any]) -> Batch:
+    def column(name: str) -> Any:
+        return None if getattr(parts[0], name) is None else np.concatenate([getattr(part, name) for part in parts])
+
+    times = None
+    if parts[0].times is not None:
+        times = Timeline(np.concatenate([part.times.seconds for part in parts]), parts[-1].times.clock)
+    return Batch(column("readings"), times, None, column("reference"), column("rows"))

@@ -1,0 +1,52 @@
+"""The command line. A command is a function in the module of its name, imported only when it is run."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from streamtrack.cli.output import say
+from streamtrack.detector import COMPILED
+from streamtrack.errors import InputError
+from streamtrack.version import __version__
+
+COMMANDS = {
+    "demo": "Track one simulated stream, draw it, and compare with the usual rules.",
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="streamtrack",
+        help="Tell when a hidden quantity crosses a limit, from noisy readings.\n\nExample: `streamtrack demo`",
+        version=f"streamtrack {__version__} ({'compiled core' if COMPILED else 'core not compiled: plain Python'})",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"streamtrack.cli.{name}:{name}", name=name, help=summary)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status: 0 if it finished, 2 for bad input or options."""
+    try:
+        build_app()(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python flushes once more at exit, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, CycloptsError) as error:
+        say(f"error: {' '.join(str(error).splitlines())}")
+        return 2
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,150 @@
+"""Times as users write them, and as the core counts them.
+
+The core counts in floats: numbers as they are, dates as seconds since 1970, to the microsecond. A `Clock` remembers
+how the user wrote them, so that results come back in the same form.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamtrack.errors import LARGEST, InputError, number
+
+Floats: TypeAlias = NDArray[np.float64]
+Time: TypeAlias = float | datetime | date | np.datetime64
+Duration: TypeAlias = float | timedelta | np.timedelta64
+
+EPOCH = datetime(1970, 1, 1)
+FIRST_SECOND = (datetime(1, 1, 2) - EPOCH).total_seconds()
+LAST_SECOND = (datetime(9999, 12, 30) - EPOCH).total_seconds()
+
+
+@dataclass(frozen=True, slots=True)
+class Clock:
+    """How the times of a stream are written."""
+
+    style: Literal["number", "datetime", "date", "datetime64"]
+    zone: tzinfo | None = None
+
+    @property
+    def dated(self) -> bool:
+        return self.style != "number"
+
+    @property
+    def family(self) -> str:
+        """Times can be compared only within one family."""
+        if not self.dated:
+            return "numbers"
+        return "dates without a time zone" if self.zone is None else "dates with a time zone"
+
+    def label(self, seconds: float) -> Time:
+        """Write a time of the core as the user would. Dates past the calendar's ends stop there."""
+        if self.style == "number":
+            return seconds
+        moment = EPOCH + timedelta(seconds=min(max(seconds, FIRST_SECOND), LAST_SECOND))
+        if self.style == "datetime64":
+            return np.datetime64(moment, "us")
+        if self.style == "date":
+            return moment.date()
+        return moment if self.zone is None else moment.replace(tzinfo=UTC).astimezone(self.zone)
+
+    def text(self, seconds: float) -> str:
+        """A time for a message."""
+        label = self.label(seconds)
+        return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
+NUMBERS = Clock("number")
+DATETIMES = Clock("datetime")
+DATES = Clock("date")
+DATETIME64 = Clock("datetime64")
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """A column of times, ready for the core. Every `update_many` takes one in place of `ts`."""
+
+    seconds: Floats
+    clock: Clock = NUMBERS
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Timeline":
+        return Timeline(self.seconds[rows], self.clock)
+
+
+def read_time(t: object, likely: Clock = NUMBERS) -> tuple[float, Clock]:
+    """One time as seconds and its clock. `likely` is returned if it fits, which saves making a clock."""
+    if isinstance(t, datetime) and t == t:  # pandas' NaT is a datetime that differs from itself
+        zone = t.tzinfo
+        if zone is None:
+            return datetime.__sub__(t, EPOCH).total_seconds(), DATETIMES
+        return datetime.timestamp(t), likely if likely.zone == zone else Clock("datetime", zone)
+    if isinstance(t, np.datetime64) and t == t:
+        return int(t.astype("datetime64[us]").view(np.int64)) / 1e6, DATETIME64
+    if type(t) is date:
+        return (t - EPOCH.date()).total_seconds(), DATES
+    if isinstance(t, int | float | np.integer | np.floating) and not isinstance(t, bool | np.timedelta64):
+        return number("a time", t), NUMBERS
+    raise InputError(f"a time must be a number, a datetime or a numpy.datetime64, not {t!r:.40}")
+
+
+def read_duration(name: str, duration: object) -> float:
+    """A length of time as a number; dates count in seconds."""
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
+    elif isinstance(duration, np.timedelta64):
+        duration = float(duration / np.timedelta64(1, "s"))
+    return number(name, duration, least=0)
+
+
+def read_times(ts: Any, first_index: int = 0) -> Timeline:
+    """A list, an array or a pandas, polars or Arrow column of times. Errors count rows from `first_index`."""
+    if isinstance(ts, Timeline):
+        return ts
+    if isinstance(ts, list | tuple) and not set(map(type, ts)) <= {int, float, np.float64, np.int64}:
+        return _read_each(ts, first_index)
+    dtype = getattr(ts, "dtype", None) if hasattr(ts, "dtype") else getattr(ts, "type", None)
+    zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
+    column = np.asarray(ts, dtype="datetime64[us]" if zone else None)
+    if column.ndim != 1:
+        raise InputError(f"times must be one column, not an array of shape {column.shape}")
+    if column.dtype.kind == "M" and not np.isnat(column).any():
+        seconds = column.astype("datetime64[us]", copy=False).view(np.int64) / 1e6
+        # The clock is that of the column's own items, as a loop over it would see them.
+        return Timeline(seconds, read_time(_first(ts))[1] if len(column) else DATETIME64)
+    if column.dtype.kind in "fiu":
+        seconds = column.astype(np.float64, copy=False)
+        if not len(column) or -LARGEST <= seconds.min() <= seconds.max() <= LARGEST:
+            return Timeline(seconds)
+    return _read_each(column, first_index)
+
+
+def _first(column: Any) -> object:
+    item = next(iter(column[:1] if not hasattr(column, "iloc") else column.iloc[:1]))
+    return item.as_py() if hasattr(item, "as_py") else item
+
+
+def _read_each(ts: Iterable[object], first_index: int) -> Timeline:
+    seconds: list[float] = []
+    clock = NUMBERS
+    for index, t in enumerate(ts, first_index):
+        try:
+            second, found = read_time(t, clock)
+            if seconds and found is not clock:
+                require_same_family(clock, found)
+        except InputError as error:
+            raise InputError(f"at index {index}: {error}") from None
+        seconds.append(second)
+        clock = found
+    return Timeline(np.array(seconds, dtype=np.float64), clock)
+
+
+def require_same_family(earlier: Clock, later: Clock) -> None:
+    if earlier.family != later.family:
+        raise InputError(f"times were {earlier.family} so far, and cannot go on as {later.family}")

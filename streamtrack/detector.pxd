@@ -1,0 +1,25 @@
+cimport cython
+
+cdef double LIMIT
+
+
+cdef class Detector:
+    cdef public object key
+    cdef public object clock
+    cdef public double now
+    cdef public long long count
+
+    cdef bint step(self, double y, double t) except -1
+    cdef object event(self, double y)
+    cdef int begin(self, object clock, double t, bint timed) except -1
+    cdef void record(self, double[:, ::1] trace, Py_ssize_t row) noexcept
+    cdef int admit(self, object clock, double t, bint timed) except -1
+
+    @cython.locals(reading=double, seconds=double)
+    cpdef object update(self, object y, object t=*)
+
+    @cython.locals(i=Py_ssize_t, timed=bint, tracing=bint)
+    cdef int run(self, const double[::1] ys, const double[:] ts, list events, double[:, ::1] trace) except -1
+
+    @cython.locals(i=Py_ssize_t)
+    cdef int require_order(self, const double[:] ts, object clock, Py_ssize_t first_index) except -1

@@ -1,0 +1,250 @@
+"""What every detector shares: checked input, the clock, batches and saved state.
+
+A subclass writes `step`, which takes one clean reading, and `event`. One reading, a batch and a fleet all call that
+same `step`. For saving it gives its `settings`, lists its changing fields in `STATE`, and names in `parts` any
+other objects that have such a list.
+"""
+
+import json
+from datetime import timedelta, timezone
+from importlib import import_module
+from typing import Any, Self
+
+import cython
+import numpy as np
+
+from streamtrack import state
+from streamtrack.clock import NUMBERS, Clock, Time, read_time, read_times, require_same_family
+from streamtrack.errors import LARGEST, InputError
+from streamtrack.readings import read_reading, read_readings, sliceable
+
+COMPILED = cython.compiled
+LIMIT = LARGEST
+CHUNK = 32768  # rows converted and checked at a time: small enough to stay in the cache
+
+# The only classes that saved bytes can name, and where each lives.
+SAVED_CLASSES = {
+    "Tracker": "streamtrack.tracker",
+}
+
+
+class Detector:
+    """Takes readings one at a time and sometimes returns an event."""
+
+    STATE: tuple[str, ...] = ("now", "count")
+    TRACED: tuple[str, ...] = ()  # the names of what `record` writes
+
+    def __init__(self, key: Any = None) -> None:
+        self.key = key
+        self.clock: Any = None  # a Clock from the first reading on
+        self.now = 0.0  # the latest time, as the core counts it
+        self.count = 0  # readings so far, missing ones included
+
+    # What a subclass provides.
+
+    def step(self, y: float, t: float) -> bool:
+        """Take reading `y` (NaN if missing) at `t`, and say whether it fires. `now` is still the time before."""
+        raise NotImplementedError
+
+    def event(self, y: float) -> Any:
+        """The event of the step that has just fired."""
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments, as JSON values."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        return cls(**settings)
+
+    def spawn(self, key: Any = None) -> Self:
+        """A new detector with the same settings, that has seen nothing."""
+        fresh = self.from_settings(self.settings())
+        fresh.key = key
+        return fresh
+
+    def parts(self) -> list[Any]:
+        return [self]
+
+    def check_state(self) -> None:
+        """Raise ValueError if loaded fields could index outside an array: compiled code does not check."""
+
+    def begin(self, clock: Clock, t: float, timed: bool) -> int:
+        """Set `now` to when the stream starts, given its first time."""
+        self.now = t if timed else 0.0
+        return 0
+
+    def record(self, trace: Any, row: int) -> None:
+        """Write the values that `TRACED` names into a row of the trace."""
+
+    # What users call.
+
+    @property
+    def time(self) -> Time | None:
+        """The time of the latest reading, written as it was given."""
+        return None if self.clock is None else self.clock.label(self.now)
+
+    def update(self, y: Any, t: Any = None) -> Any:
+        """Take one reading and return an event or None. None and NaN are missing readings: only time passes."""
+        if isinstance(y, float) or (type(y) is int and y.bit_length() < 64):
+            reading = float(y)
+            if abs(reading) > LIMIT:
+                read_reading(y)
+        else:
+            reading = read_reading(y)
+        if t is None:
+            if self.clock is not NUMBERS:
+                self.admit(NUMBERS, 1.0, False)
+            seconds = self.now + 1.0
+        else:
+            if (isinstance(t, float) or (type(t) is int and t.bit_length() < 64)) and abs(float(t)) <= LIMIT:
+                seconds, clock = float(t), NUMBERS
+            else:
+                seconds, clock = read_time(t, self.clock or NUMBERS)
+            if clock is not self.clock or seconds < self.now:
+                self.admit(clock, seconds, True)
+        fired = self.step(reading, seconds)
+        self.now = seconds
+        self.count += 1
+        return self.event(reading) if fired else None
+
+    def update_many(self, ys: Any, ts: Any = None) -> list[Any]:
+        """The events that `update` in a loop would give. A refused batch changes nothing."""
+        return self.feed(ys, ts, None)
+
+    def feed(self, ys: Any, ts: Any, trace: Any) -> list[Any]:
+        """`update_many` that also fills `trace`, unless it is None: a row a reading, a column for each of `TRACED`."""
+        ys = sliceable("readings", ys)
+        if ts is not None:
+            ts = sliceable("times", ts)
+            if len(ts) != len(ys):
+                raise InputError(f"there are {len(ys)} readings but {len(ts)} times")
+        if trace is not None and trace.shape != (len(ys), len(self.TRACED)):
+            raise InputError(f"the trace must have shape {(len(ys), len(self.TRACED))}, not {trace.shape}")
+        events: list[Any] = []
+        # A chunk is checked before it runs, so only a longer batch can need undoing.
+        before = self.snapshot() if len(ys) > CHUNK else None
+        try:
+            for first in range(0, len(ys), CHUNK):
+                rows = slice(first, first + CHUNK)
+                readings = read_readings(ys[rows], first)
+                seconds = None
+                if ts is None:
+                    self.admit(NUMBERS, 1.0, False)
+                else:
+                    times = read_times(ts[rows], first)
+                    seconds = memoryview(times.seconds)
+                    self.require_order(seconds, times.clock, first)
+                    self.admit(times.clock, float(times.seconds[0]), True)
+                self.run(memoryview(readings), seconds, events, None if trace is None else trace[rows])
+        except BaseException:
+            if before is not None:
+                self.restore(before)
+            raise
+        return events
+
+    def to_bytes(self) -> bytes:
+        """The settings and all that was learned, for `from_bytes`. The key must be text, a number or a tuple of them."""
+        header = {"class": type(self).__name__, "settings": self.settings(), "key": _plain_key(self.key)}
+        if self.clock is not None:
+            offset = None if self.clock.zone is None else self.clock.label(self.now).utcoffset().total_seconds()
+            header["clock"] = [self.clock.style, offset]
+        return state.pack(header, state.dump(self.parts()))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """A detector that goes on bit for bit where the saved one stopped."""
+        header, numbers = state.unpack(data)
+        try:
+            saved_class = getattr(import_module(SAVED_CLASSES[header["class"]]), header["class"])
+            detector = saved_class.from_settings(header["settings"])
+            detector.key = _hashable_key(header["key"])
+            detector.restore((_saved_clock(header.get("clock")), numbers))
+            if not abs(detector.now) <= LIMIT:
+                raise ValueError("the time is not finite")
+            detector.check_state()
+        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError):
+            raise InputError(state.DAMAGED) from None
+        if not isinstance(detector, cls):
+            raise InputError(f"these bytes hold a {header['class']}, not a {cls.__name__}")
+        return detector
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The key and the clock travel beside the bytes, since pickle can carry any key and any time zone.
+        return _unpickle, (type(self), json.dumps(self.settings()), self.key, self.snapshot())
+
+    # The steps behind those calls.
+
+    def snapshot(self) -> tuple[Any, Any]:
+        """All that readings can change, for `restore`."""
+        return self.clock, state.dump(self.parts())
+
+    def restore(self, snapshot: tuple[Any, Any]) -> None:
+        self.clock, numbers = snapshot
+        state.load(self.parts(), numbers)
+
+    def admit(self, clock: Clock, t: float, timed: bool) -> int:
+        """Accept the next time and its clock, or refuse them and change nothing."""
+        if self.clock is None:
+            self.begin(clock, t, timed)
+        elif clock is not self.clock:
+            if not timed and self.clock.dated:
+                raise InputError("the readings so far had dates, so this one needs a time too")
+            require_same_family(self.clock, clock)
+        if timed and t < self.now:
+            raise InputError(f"time steps back, from {clock.text(self.now)} to {clock.text(t)}")
+        self.clock = clock
+        return 0
+
+    def require_order(self, ts: Any, clock: Clock, first_index: int) -> int:
+        for i in range(1, len(ts)):
+            if not ts[i] >= ts[i - 1]:
+                raise InputError(
+                    f"at index {first_index + i}: time steps back, from {clock.text(ts[i - 1])} to {clock.text(ts[i])}"
+                )
+        return 0
+
+    def run(self, ys: Any, ts: Any, events: list[Any], trace: Any) -> int:
+        timed = ts is not None
+        tracing = trace is not None
+        for i in range(len(ys)):
+            t = ts[i] if timed else self.now + 1.0
+            fired = self.step(ys[i], t)
+            self.now = t
+            self.count += 1
+            if fired:
+                events.append(self.event(ys[i]))
+            if tracing:
+                self.record(trace, i)
+        return 0
+
+
+def _unpickle(cls: Any, settings: str, key: Any, snapshot: tuple[Any, Any]) -> Any:
+    detector = cls.from_settings(json.loads(settings))
+    detector.key = key
+    detector.restore(snapshot)
+    return detector
+
+
+def _plain_key(key: Any) -> Any:
+    if isinstance(key, tuple):
+        return [_plain_key(part) for part in key]
+    if isinstance(key, np.str_ | np.number):
+        return key.item()
+    if key is None or isinstance(key, str | int | float):
+        return key
+    raise InputError(f"only a key that is text, a number or a tuple of them can be saved, not {key!r:.40}")
+
+
+def _hashable_key(saved: Any) -> Any:
+    return tuple([_hashable_key(part) for part in saved]) if isinstance(saved, list) else _plain_key(saved)
+
+
+def _saved_clock(saved: Any) -> Clock | None:
+    if saved is None:
+        return None
+    style, offset = saved
+    if style not in ("number", "datetime", "date", "datetime64") or (offset is not None and style != "datetime"):
+        raise ValueError("unknown clock")
+    return Clock(style, None if offset is None else timezone(timedelta(seconds=offset)))

@@ -1,0 +1,33 @@
+"""The one error that bad input raises, and the check of a numeric setting."""
+
+import math
+from numbers import Real
+
+# Readings, times and settings beyond this would overflow once they are squared and multiplied.
+LARGEST = 1e60
+
+
+class InputError(ValueError):
+    """Bad input or settings. The message names the cause and the place, and nothing was changed."""
+
+
+def number(name: str, value: object, *, least: float = -math.inf, positive: bool = False) -> float:
+    """Return a setting as a finite float, or refuse it by name."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, not {value!r:.40}")
+    if not -LARGEST <= value <= LARGEST:  # type: ignore[operator]
+        raise InputError(f"{name} must be finite and at most {LARGEST:g} in size, not {value!r:.40}")
+    result = float(value)
+    if result < least:
+        raise InputError(f"{name} must be at least {least:g}, not {result:g}")
+    if positive and result <= 0:
+        raise InputError(f"{name} must be above 0, not {result:g}")
+    return result
+
+
+def chance(name: str, value: object) -> float:
+    """Return a setting that must lie strictly between 0 and 1."""
+    result = number(name, value)
+    if not 0 < result < 1:
+        raise InputError(f"{name} must be between 0 and 1, such as 0.95, not {result:g}")
+    return result

@@ -1,0 +1,121 @@
+"""How a hidden quantity moves, and how its sensor errs."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from datetime import date, datetime
+from typing import Any, Self
+
+import numpy as np
+
+from streamtrack.clock import Time, read_time
+from streamtrack.errors import InputError, number
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Model:
+    """A random walk with drift, read by a noisy sensor, in your own units. What is None is learned.
+
+    Attributes:
+        drift: mean change of the hidden value per unit of time. Dates count in seconds.
+        volatility: standard deviation of its random change per square root of time.
+        noise: standard deviation of each reading's own, independent error.
+        walk_noise: standard deviation, per square root of time, of the error that accumulates in the sensor.
+        start: a known hidden value, at which the accumulated error is zero.
+        start_time: when that was. By default time 0 for untimed readings, else the first reading's time.
+        wiener: the hidden value also moves, and can cross, between readings.
+        drift_std: how far this unit's drift may be from `drift`, which is then only the starting belief.
+        spikes: set lone wild readings aside. By default a model that learns does, and a fully given one does not.
+        scale, bias, bias_drift: a calibration. The sensor reads `scale * x + bias + bias_drift * time since the
+            start`; all other fields are in the units of x.
+
+    >>> Model.standard(drift=1.0, epsilon=0.5)
+    Model(drift=1, volatility=1, noise=0, walk_noise=0.5, start=0, start_time=0)
+    """
+
+    drift: float | None = None
+    volatility: float | None = None
+    noise: float | None = None
+    walk_noise: float = 0.0
+    start: float | None = None
+    start_time: Time | None = None
+    wiener: bool = False
+    _: KW_ONLY
+    drift_std: float = 0.0
+    spikes: bool | None = None
+    scale: float = 1.0
+    bias: float = 0.0
+    bias_drift: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("drift", "volatility", "noise", "start"):
+            if getattr(self, name) is not None:
+                self._check(name, 0.0 if name in ("volatility", "noise") else -math.inf)
+        for name in ("walk_noise", "drift_std"):
+            self._check(name, 0.0)
+        for name in ("scale", "bias", "bias_drift"):
+            self._check(name, -math.inf)
+        if self.scale == 0:
+            raise InputError("scale must not be 0: such a sensor says nothing of the hidden value")
+        if self.drift_std and self.drift is None:
+            raise InputError("drift_std needs a drift to be the spread around")
+        if self.wiener not in (True, False) or self.spikes not in (True, False, None):
+            raise InputError(
+                f"wiener and spikes must be True or False, not {self.wiener!r:.40} and {self.spikes!r:.40}"
+            )
+        if self.start_time is not None:
+            if self.start is None:
+                raise InputError("start_time needs a start: the hidden value at that time")
+            read_time(self.start_time)
+
+    def _check(self, name: str, least: float) -> None:
+        object.__setattr__(self, name, number(name, getattr(self, name), least=least))
+
+    @classmethod
+    def standard(cls, drift: float = 1.0, epsilon: float = 0.5, wiener: bool = False) -> Self:
+        """The model of Burnashev and Tchamkerten (arXiv:1005.0616): a unit walk whose sensor error accumulates."""
+        epsilon = number("epsilon", epsilon, least=0)
+        return cls(number("drift", drift), 1.0, 0.0, epsilon, start=0.0, start_time=0.0, wiener=wiener)
+
+    @property
+    def given(self) -> bool:
+        """Whether nothing is left to learn."""
+        return None not in (self.drift, self.volatility, self.noise) and not self.drift_std
+
+    def rescale_time(self, factor: float) -> Self:
+        """The same model for times that are `factor` times as large: 3600 turns a model per hour into one per second."""
+        root = math.sqrt(number("the time factor", factor, positive=True))
+        return replace(
+            self,
+            drift=None if self.drift is None else self.drift / factor,
+            volatility=None if self.volatility is None else self.volatility / root,
+            walk_noise=self.walk_noise / root,
+            start_time=self.start_time * factor if isinstance(self.start_time, int | float) else self.start_time,
+            drift_std=self.drift_std / factor,
+            bias_drift=self.bias_drift / factor,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that differ from their defaults, as JSON values. A date becomes ISO 8601 text."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        when = self.start_time
+        if isinstance(when, np.datetime64):
+            when = when.astype("datetime64[us]").item()
+        if when is not None:
+            values["start_time"] = when.isoformat() if isinstance(when, date) else float(when)  # type: ignore[arg-type]
+        return values | {name: bool(values[name]) for name in ("wiener", "spikes") if name in values}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        known = [f.name for f in fields(cls)]
+        if unknown := [name for name in values if name not in known]:
+            raise InputError(f"a model has no field {unknown[0]!r:.40}; its fields are {', '.join(known)}")
+        if isinstance(when := values.get("start_time"), str):
+            try:
+                values = values | {"start_time": datetime.fromisoformat(when)}
+            except ValueError:
+                raise InputError(f"start_time must be a number or an ISO 8601 date, not {when!r:.40}") from None
+        return cls(**values)
+
+    def __repr__(self) -> str:
+        shown = (f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in self.to_dict().items())
+        return f"Model({', '.join(shown)})"

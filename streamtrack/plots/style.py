@@ -1,0 +1,44 @@
+"""The look that all figures share, and the care that dates and users' text need."""
+
+from typing import Any
+
+import matplotlib.dates as mdates
+import numpy as np
+from matplotlib.axes import Axes
+
+from streamtrack.clock import FIRST_SECOND, LAST_SECOND, Clock
+
+# From Okabe and Ito's palette, which survives colour blindness.
+GREY, INK, BLUE, ORANGE, RED, GREEN = "#9aa0a6", "#202124", "#0072b2", "#e69f00", "#d55e00", "#009e73"
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The axes to draw on, tidied."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        _, ax = plt.subplots(figsize=(9, 4.5), layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.2)
+    return ax
+
+
+def literal(text: object) -> str:
+    """Users' text for a title or label: dollar signs must not start a formula."""
+    return "".join(c if c.isprintable() else " " for c in str(text)[:80]).replace("$", r"\$")
+
+
+def time_axis(ax: Axes, clock: Clock) -> None:
+    """Show real dates, in the stream's own time zone, if it has dates."""
+    if clock.dated:
+        ax.xaxis_date(clock.zone)  # type: ignore[arg-type]
+        locator = mdates.AutoDateLocator(tz=clock.zone, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator, tz=clock.zone))  # type: ignore[no-untyped-call]
+
+
+def positions(seconds: Any, clock: Clock) -> Any:
+    """Times of the core as positions on such an axis."""
+    if not clock.dated:
+        return np.asarray(seconds)
+    return np.clip(seconds, FIRST_SECOND, LAST_SECOND) / 86400 + mdates.date2num(np.datetime64("1970-01-01"))  # type: ignore[no-untyped-call]
