@@ -2,7 +2,9 @@
 
 from streamtrack.errors import InputError
 from streamtrack.events import StopEvent
+from streamtrack.fleet import Fleet
 from streamtrack.model import Model
+from streamtrack.tracker import Tracker
 from streamtrack.version import __version__
 
-__all__ = ["InputError", "Model", "StopEvent", "__version__"]
+__all__ = ["Fleet", "InputError", "Model", "StopEvent", "Tracker", "__version__"]

@@ -1,13 +1,17 @@
 """The one type that every source yields."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamtrack.clock import Floats, Timeline
+from streamtrack.errors import InputError
+from streamtrack.readings import sliceable
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +26,28 @@ class Keys:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Keys":
         return Keys(self.codes[rows], self.names)
+
+
+def read_keys(keys: Any) -> Keys:
+    """A list, an array or a pandas, polars or Arrow column of keys."""
+    if isinstance(keys, Keys):
+        return keys
+    column = sliceable("keys", keys)
+    keys = keys if hasattr(keys, "iloc") else column
+    if hasattr(keys, "__array__") and str(getattr(keys, "dtype", "")).lower() != "object" and len(keys) > 1000:
+        import pyarrow as pa
+
+        column = pa.chunked_array(keys) if hasattr(keys, "__arrow_c_stream__") else pa.chunked_array([keys])
+        column = column.combine_chunks().dictionary_encode()
+        if not column.null_count and not pa.types.is_temporal(column.dictionary.type):
+            return Keys(np.asarray(column.indices).astype(np.int32, copy=False), column.dictionary.to_pylist())
+    items = keys.tolist() if hasattr(keys, "tolist") else keys.to_pylist() if hasattr(keys, "to_pylist") else keys
+    numbering: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(numbering.__getitem__, items), np.int32, len(items))
+    except TypeError as error:
+        raise InputError(f"a key must be hashable, such as text or a number: {error}") from None
+    return Keys(codes, list(numbering))
 
 
 @dataclass(frozen=True, slots=True)

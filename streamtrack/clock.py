@@ -77,6 +77,10 @@ class Timeline:
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Timeline":
         return Timeline(self.seconds[rows], self.clock)
 
+    def column(self) -> NDArray[Any]:
+        """The numbers, or the dates as datetime64, which are in UTC if the clock has a zone."""
+        return np.rint(self.seconds * 1e6).astype("datetime64[us]") if self.clock.dated else self.seconds
+
 
 def read_time(t: object, likely: Clock = NUMBERS) -> tuple[float, Clock]:
     """One time as seconds and its clock. `likely` is returned if it fits, which saves making a clock."""

@@ -12,7 +12,11 @@ cdef class Detector:
     cdef bint step(self, double y, double t) except -1
     cdef object event(self, double y)
     cdef int begin(self, object clock, double t, bint timed) except -1
+    cdef Py_ssize_t skip(self, const double[::1] ys, const double[:] ts, Py_ssize_t first) noexcept
     cdef void record(self, double[:, ::1] trace, Py_ssize_t row) noexcept
+    @cython.final
+    cdef inline bint advance(self, double y, double t) except -1
+    cdef int require_next(self, object clock, double t, bint timed) except -1
     cdef int admit(self, object clock, double t, bint timed) except -1
 
     @cython.locals(reading=double, seconds=double)

@@ -31,8 +31,8 @@ SAVED_CLASSES = {
 class Detector:
     """Takes readings one at a time and sometimes returns an event."""
 
-    STATE: tuple[str, ...] = ("now", "count")
-    TRACED: tuple[str, ...] = ()  # the names of what `record` writes
+    STATE = state.fields("now", "count")
+    TRACED = state.fields()  # the names of what `record` writes
 
     def __init__(self, key: Any = None) -> None:
         self.key = key
@@ -75,6 +75,10 @@ class Detector:
         self.now = t if timed else 0.0
         return 0
 
+    def skip(self, ys: Any, ts: Any, first: int) -> int:
+        """Pass over rows of a batch that can neither fire nor leave a mark. Return the first that is left."""
+        return first
+
     def record(self, trace: Any, row: int) -> None:
         """Write the values that `TRACED` names into a row of the trace."""
 
@@ -104,10 +108,7 @@ class Detector:
                 seconds, clock = read_time(t, self.clock or NUMBERS)
             if clock is not self.clock or seconds < self.now:
                 self.admit(clock, seconds, True)
-        fired = self.step(reading, seconds)
-        self.now = seconds
-        self.count += 1
-        return self.event(reading) if fired else None
+        return self.event(reading) if self.advance(reading, seconds) else None
 
     def update_many(self, ys: Any, ts: Any = None) -> list[Any]:
         """The events that `update` in a loop would give. A refused batch changes nothing."""
@@ -184,8 +185,19 @@ class Detector:
         self.clock, numbers = snapshot
         state.load(self.parts(), numbers)
 
+    def advance(self, y: float, t: float) -> bool:
+        fired = self.step(y, t)
+        self.now = t
+        self.count += 1
+        return fired
+
     def admit(self, clock: Clock, t: float, timed: bool) -> int:
         """Accept the next time and its clock, or refuse them and change nothing."""
+        self.require_next(clock, t, timed)
+        self.clock = clock
+        return 0
+
+    def require_next(self, clock: Clock, t: float, timed: bool) -> int:
         if self.clock is None:
             self.begin(clock, t, timed)
         elif clock is not self.clock:
@@ -194,7 +206,6 @@ class Detector:
             require_same_family(self.clock, clock)
         if timed and t < self.now:
             raise InputError(f"time steps back, from {clock.text(self.now)} to {clock.text(t)}")
-        self.clock = clock
         return 0
 
     def require_order(self, ts: Any, clock: Clock, first_index: int) -> int:
@@ -208,15 +219,15 @@ class Detector:
     def run(self, ys: Any, ts: Any, events: list[Any], trace: Any) -> int:
         timed = ts is not None
         tracing = trace is not None
-        for i in range(len(ys)):
-            t = ts[i] if timed else self.now + 1.0
-            fired = self.step(ys[i], t)
-            self.now = t
-            self.count += 1
-            if fired:
+        i = 0
+        while i < len(ys):
+            if i % 64 == 0 and not tracing:
+                i = self.skip(ys, ts, i)
+            if self.advance(ys[i], ts[i] if timed else self.now + 1.0):
                 events.append(self.event(ys[i]))
             if tracing:
                 self.record(trace, i)
+            i += 1
         return 0
 
 

@@ -47,7 +47,7 @@ def read_readings(ys: Any, first_index: int = 0) -> Floats:
             raise InputError(f"readings must be one column, not an array of shape {ys.shape}")
         if ys.dtype.kind in "fiub":
             readings: Floats = np.ascontiguousarray(ys, dtype=np.float64)
-            if not np.fmax.reduce(readings, initial=0) > LARGEST and not np.fmin.reduce(readings, initial=0) < -LARGEST:
+            if np.fmax.reduce(readings, initial=0) <= LARGEST and np.fmin.reduce(readings, initial=0) >= -LARGEST:
                 return readings
     values = []
     for index, y in enumerate(ys, first_index):

@@ -21,6 +21,11 @@ PREFIX = struct.Struct("<4sHI")
 DAMAGED = "the saved state is damaged"
 
 
+def fields(*names: str) -> tuple[str, ...]:
+    """A list of names that a subclass can extend. Compiled classes cannot annotate one themselves."""
+    return names
+
+
 def pack(header: dict[str, Any], numbers: Sequence[float]) -> bytes:
     text = json.dumps(header, separators=(",", ":")).encode()
     body = PREFIX.pack(MAGIC, VERSION, len(text)) + text + struct.pack(f"<{len(numbers)}d", *numbers)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from streamtrack.errors import InputError
 from streamtrack.model import Model
+from streamtrack.tracker import Tracker
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "hour": 3600.0, "day": 86400.0, "week": 604800.0, "year": 31557600.0}
 
@@ -46,3 +47,22 @@ class ModelOptions:
         given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         model = replace(Model(), **given, wiener=self.wiener)
         return model.rescale_time(self.seconds_per_unit)
+
+
+@Parameter(name="*", group="When to fire")
+@dataclass(frozen=True, kw_only=True)
+class RuleOptions:
+    confidence: float | None = None
+    "Fire once the value has crossed with this probability, such as 0.95. By default, when the estimate gets there."
+    lead: float = 0.0
+    "Fire when the crossing is expected within this time."
+    clear: float | None = None
+    "How far the estimate must come back before another event. By default a few times its own jitter."
+    once: bool = False
+    "Fire at most once a key."
+
+    def tracker(self, above: float | None, below: float | None, model: ModelOptions, dated: bool = False) -> Tracker:
+        if above is None and below is None:
+            raise InputError("give a level: --above, --below or both")
+        lead = self.lead * model.seconds_per_unit
+        return Tracker(above, below, model.build(dated), self.confidence, lead, not self.once, self.clear)

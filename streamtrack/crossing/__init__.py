@@ -1,0 +1,1 @@
+"""Whether the hidden value has crossed, and when it will."""

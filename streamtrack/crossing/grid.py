@@ -1,0 +1,247 @@
+"""The chance of no crossing so far, as a function of where the hidden value is now.
+
+h(z) = P(no crossing yet | X = mean + z * std, readings) lives on a fixed grid of z. Given the present, the previous
+value is normal and owes nothing to the new reading, so a step is a blur of h, a change of coordinates and a cut at the
+level. The grid moves and stretches with the belief, so the cost does not grow with time. Once a step is much smaller
+than a cell, the cut acts as an absorbing wall inside its cell.
+
+With both noises, h also depends on the part xi of the sensor's error that X does not explain. That is kept to first
+order: h(z, xi) = alive(z) + tilt(z) * xi.
+"""
+
+from array import array
+from typing import Any
+
+from cython.cimports.libc.math import INFINITY, exp, fabs, floor, sqrt
+
+from streamtrack.filters.base import Belief
+
+SPAN = 5.0  # standard deviations on each side
+MOST_CELLS = 256  # the arrays in the .pxd are this long
+OVERSHOOT = 0.5826  # a walk seen only at steps behaves as if the level were this many steps' deviations further
+
+
+class Grid:
+    def __init__(self, size: int, value: float) -> None:
+        if not 16 <= size <= MOST_CELLS:
+            raise ValueError("no such grid size")
+        self.size = size
+        self.width = 2 * SPAN / size
+        self.alive, self.tilt, self.normal = [0.0] * 256, [0.0] * 256, [0.0] * 256
+        self.padded = [0.0] * 576
+        self.smooth, self.smooth_tilt = [0.0] * 264, [0.0] * 264
+        self.mixed, self.mixed_tilt = [0.0] * 264, [0.0] * 264
+        total = 0.0
+        for i in range(self.size):
+            self.normal[i] = exp(-0.5 * self.centre(i) * self.centre(i))
+            total += self.normal[i]
+        for i in range(self.size):
+            self.normal[i] /= total
+        self.fill(value)
+
+    def fill(self, value: float) -> None:
+        self.tilted = False
+        for i in range(self.size):
+            self.alive[i] = value
+            self.tilt[i] = 0.0
+
+    def dump(self) -> Any:
+        numbers = array("d", [self.alive[i] for i in range(self.size)])
+        if self.tilted:
+            numbers.extend([self.tilt[i] for i in range(self.size)])
+        return numbers
+
+    def load(self, numbers: Any) -> None:
+        if len(numbers) not in (self.size, 2 * self.size):
+            raise ValueError("the grid has the wrong size")
+        self.tilted = len(numbers) > self.size
+        for i in range(self.size):
+            self.alive[i] = numbers[i]
+            self.tilt[i] = numbers[self.size + i] if self.tilted else 0.0
+
+    def centre(self, i: int) -> float:
+        return (i + 0.5) * self.width - SPAN
+
+    def carry(self, old: Belief, new: Belief, moved: float, hidden_gain: float, error_gain: float) -> None:
+        """Move h from the old belief to the new. In between X drifted by `moved`, and X and E gained these variances."""
+        old_std, new_std = sqrt(old.variance), sqrt(new.variance)
+        predicted = sqrt(old.variance + hidden_gain)
+        scale = 1 / predicted if predicted > 0 else 0.0
+        kept, fresh = old_std * scale, hidden_gain * scale * scale
+        # The standardised prediction of X, at new z, is first + second * z.
+        first, second = (new.mean - old.mean - moved) * scale, new_std * scale
+        self.offset, self.pull, blur = kept * first, kept * second, fresh
+
+        # E = mean + load * z + residual * xi, before and after. Its unexplained part informs the old z too.
+        old_load = old.error_covariance / old_std if old_std > 0 else 0.0
+        new_load = new.error_covariance / new_std if new_std > 0 else 0.0
+        unexplained = sqrt(old_load * old_load * fresh + old.error_residual + error_gain)
+        error_first = error_second = error_third = to_z = to_xi = 0.0
+        if unexplained > 0:
+            error_first = (new.error - old.error - old_load * kept * first) / unexplained
+            error_second = (new_load - old_load * kept * second) / unexplained
+            error_third = sqrt(new.error_residual) / unexplained
+            to_z, to_xi = old_load * fresh / unexplained, sqrt(old.error_residual) / unexplained
+            self.offset += to_z * error_first
+            self.pull += to_z * error_second
+            blur -= to_z * to_z * (1 - error_third * error_third)
+        self.blur = sqrt(blur) if 0 < blur <= 1 else 1.0 if blur > 1 else 0.0
+
+        # A wide blur leaves a smooth function, which fewer nodes can hold.
+        self.stride = max(1, int(self.blur / (1.6 * self.width)))
+        self.nodes = (self.size - 1) // self.stride + 2
+        self.per_node = 1 / (self.stride * self.width)
+        self.last_position = self.nodes - 1.0
+        self.convolve(self.alive, self.smooth)
+        if self.tilted or error_third > 0:
+            self.carry_tilt(
+                to_xi * error_first,
+                to_xi * error_second,
+                -to_z * to_xi * (1 - error_third * error_third),
+                to_z * error_third,
+                to_xi * error_third,
+            )
+            self.tilted = error_third > 0
+            return
+        for i in range(self.size):
+            self.alive[i] = min(max(self.at(self.smooth, self.offset + self.pull * self.centre(i)), 0.0), 1.0)
+
+    def carry_tilt(self, mean: float, slope: float, with_old: float, with_new: float, kept: float) -> None:
+        """Given the new z, the old xi has mean `mean + slope * z`. The other three are covariances: of the old z with
+        the old xi and with the new xi, and of the two xi. Stein's lemma turns them into derivatives of the blurred h.
+        """
+        self.convolve(self.tilt, self.smooth_tilt)
+        half = 0.5 * self.per_node
+        for i in range(1, self.nodes + 3):
+            rise = (self.smooth_tilt[i + 1] - self.smooth_tilt[i - 1]) * half
+            bend = (self.smooth_tilt[i + 1] + self.smooth_tilt[i - 1] - 2 * self.smooth_tilt[i]) * 4 * half * half
+            self.mixed[i] = self.smooth[i] + with_old * rise
+            self.mixed_tilt[i] = (
+                with_new * ((self.smooth[i + 1] - self.smooth[i - 1]) * half + with_old * bend)
+                + kept * self.smooth_tilt[i]
+            )
+            self.padded[i] = with_new * rise
+        for i in range(self.size):
+            z = self.centre(i)
+            old_z, old_xi = self.offset + self.pull * z, mean + slope * z
+            alive = min(max(self.at(self.mixed, old_z) + old_xi * self.at(self.smooth_tilt, old_z), 0.0), 1.0)
+            tilt = self.at(self.mixed_tilt, old_z) + old_xi * self.at(self.padded, old_z)
+            most = 2.5 * min(alive, 1 - alive)  # a chance cannot lean further on a normal variable
+            self.alive[i] = alive
+            self.tilt[i] = min(max(tilt, -most), most)
+
+    def convolve(self, source: Any, target: Any) -> None:
+        """Blur `source`. Node i, at cell i * stride, goes to `target[i + 2]`; two more at each end repeat the last."""
+        stride, nodes, size = self.stride, self.nodes, self.size
+        spread = self.blur / self.width
+        reach = 1 if spread < 0.7 else int(4.2 * spread) + 1
+        for i in range(reach):
+            self.padded[i] = source[0]
+        for i in range(size):
+            self.padded[reach + i] = source[i]
+        for i in range(reach + stride + 1):
+            self.padded[reach + size + i] = source[size - 1]
+        for i in range(nodes):
+            target[i + 2] = self.padded[reach + i * stride]
+        # Sampled normal weights, by recurrence. Below a cell, three weights with the right variance.
+        ratio = spread * spread / (2 - 2 * spread * spread) if reach == 1 else exp(-0.5 / (spread * spread))
+        decay, weight, total = ratio * ratio, 1.0, 1.0
+        for tap in range(1, reach + 1):
+            weight *= ratio
+            ratio *= decay
+            total += 2 * weight
+            first = reach - tap
+            for i in range(nodes):
+                target[i + 2] += weight * (self.padded[first + i * stride] + self.padded[first + 2 * tap + i * stride])
+        weight = 1 / total
+        for i in range(nodes):
+            target[i + 2] *= weight
+        target[0] = target[1] = target[2]
+        target[nodes + 2] = target[nodes + 3] = target[nodes + 1]
+
+    def at(self, values: Any, z: float) -> float:
+        """Catmull-Rom interpolation between the nodes that `convolve` wrote."""
+        position = (z + SPAN - 0.5 * self.width) * self.per_node
+        if not position > 0:
+            return values[2]  # type: ignore[no-any-return]
+        if position >= self.last_position:
+            return values[self.nodes + 1]  # type: ignore[no-any-return]
+        i = int(position)
+        f = position - i
+        a, b, c, d = values[i + 1], values[i + 2], values[i + 3], values[i + 4]
+        return b + 0.5 * f * (c - a + f * (2 * a - 5 * b + 4 * c - d + f * (3 * (b - c) + d - a)))  # type: ignore[no-any-return]
+
+    def bridge(self, old: Belief, new: Belief, level: float, side: int, gain: float) -> None:
+        """Remove paths that crossed between the readings: from a to b that happens with exp(-2 (L - a)(L - b) / gain).
+
+        That factor is exponential in a, so averaging it over the normal old value only shifts where the blur is read.
+        """
+        old_std, new_std = sqrt(old.variance), sqrt(new.variance)
+        for i in range(self.size):
+            z = self.centre(i)
+            old_z = self.offset + self.pull * z
+            rate = 2 * max(side * (level - new.mean - new_std * z), 0.0) / gain
+            room = side * (level - old.mean - old_std * old_z)
+            shift = rate * old_std * self.blur
+            exponent = 0.5 * shift * shift - rate * room
+            if -12 < exponent < 6 and (shift - 3.5) * old_std * self.blur <= room:
+                crossed = exp(exponent) * self.at(self.smooth, old_z + side * shift * self.blur)
+                before = self.at(self.smooth, old_z)
+                kept = max(1 - crossed / before, 0.0) if before > 0 and crossed > 0 else 1.0
+                self.alive[i] *= kept
+                self.tilt[i] *= kept
+
+    def cut(self, new: Belief, level: float, side: int, unseen: float) -> None:
+        """Remove what lies past the level. `unseen` is the deviation of a move between readings too small to bridge."""
+        room, spread = side * (level - new.mean), self.blur / self.width
+        if new.variance > 0:
+            room = (room - OVERSHOOT * unseen) / sqrt(new.variance) + (OVERSHOOT * self.blur if spread < 0.4 else 0.0)
+        else:
+            room = INFINITY if room > 0 else -INFINITY
+        if not room < SPAN:
+            return
+        if room < 2 * self.width - SPAN:
+            self.fill(0.0)
+            return
+        cells = (room + SPAN) / self.width
+        inside = min(int(floor(cells)), self.size - 1)
+        part = cells - inside
+        edge = 0 if side > 0 else self.size - 1  # cells are counted from the side away from the level
+        for i in range(inside + 1, self.size):
+            self.alive[edge + side * i] = self.tilt[edge + side * i] = 0.0
+        cell, kept = edge + side * inside, part
+        if spread < 0.4 and self.alive[cell] > 0:
+            # Extra losses that make h vanish linearly at the wall, not at the next cell's centre.
+            flow = 0.5 * spread * spread
+            neighbour = 1 - flow * 0.5 * (1 - part) * (1 - part) / (part + 0.5)
+            self.alive[cell - side] *= neighbour
+            self.tilt[cell - side] *= neighbour
+            kept = part * part / (part * part + flow * (2 - part * part) + 1e-300)
+            kept = min(kept, part * self.alive[cell - side] / self.alive[cell])
+        self.alive[cell] *= kept
+        self.tilt[cell] *= kept
+
+    def mass(self) -> float:
+        """The chance of no crossing."""
+        even = odd = 0.0
+        for i in range(0, self.size - 1, 2):
+            even += self.alive[i] * self.normal[i]
+            odd += self.alive[i + 1] * self.normal[i + 1]
+        return min(even + odd, 1.0)
+
+    def is_flat(self) -> bool:
+        """Whether the past no longer depends on the present, so that one number can stand for the grid."""
+        middle = self.alive[self.size // 2]
+        for i in range(self.size):
+            if (fabs(self.alive[i] - middle) + fabs(self.tilt[i])) * self.normal[i] > 1e-9:
+                return False
+        return True
+
+    def share_between(self, low: float, high: float) -> float:
+        """The chance of no crossing and a present z in this range."""
+        total = 0.0
+        for i in range(self.size):
+            overlap = min(high, self.centre(i) + 0.5 * self.width) - max(low, self.centre(i) - 0.5 * self.width)
+            if overlap > 0:
+                total += self.alive[i] * self.normal[i] * overlap / self.width
+        return total

@@ -1,0 +1,74 @@
+"""The probability that the hidden value has crossed by now: its whole path counts, not just where it is."""
+
+from array import array
+from typing import Any
+
+from cython.cimports.libc.math import isnan, sqrt
+
+from streamtrack.crossing.grid import Grid
+from streamtrack.filters.base import Belief, Filter
+
+
+class Passage:
+    """Follows a filter's beliefs. Far from the level it keeps one number, and near it a `Grid`."""
+
+    STATE = ("alive", "saved_grid")
+
+    def __init__(self, above: float, below: float, wiener: bool, cells: int) -> None:
+        self.above, self.below, self.wiener, self.cells = above, below, wiener, cells
+        self.belief, self.before = Belief(), Belief()
+        self.restart()
+
+    def restart(self) -> None:
+        self.alive = 1.0  # the chance of no crossing
+        self.grid: Grid | None = None
+
+    @property
+    def saved_grid(self) -> Any:
+        return array("d") if self.grid is None else self.grid.dump()
+
+    @saved_grid.setter
+    def saved_grid(self, numbers: Any) -> None:
+        self.grid = None
+        if numbers:
+            self.grid = Grid(self.cells, 0.0)
+            self.grid.load(numbers)
+
+    def step(self, source: Filter, dt: float) -> int:
+        """Take in the step of `dt` that the filter has just made."""
+        self.before, self.belief = self.belief, self.before
+        old, new = self.before, self.belief
+        source.describe(new)
+        if isnan(new.mean) or self.alive == 0:
+            return 0
+        unseen = source.hidden_rate() * dt if self.wiener and not isnan(old.mean) else 0.0
+        far = self.is_far(self.above - old.mean, self.above - new.mean, unseen) and self.is_far(
+            old.mean - self.below, new.mean - self.below, unseen
+        )
+        if self.grid is None:
+            if far:
+                return 0
+            self.grid = Grid(self.cells, self.alive)
+        grid = self.grid
+        if isnan(old.mean):
+            grid.carry(new, new, 0.0, new.variance * 1e6, 0.0)  # there is no past
+        else:
+            grid.carry(old, new, source.drift_now() * dt, source.hidden_rate() * dt, source.error_rate() * dt)
+        if unseen > 0.16 * grid.width * grid.width * new.variance:
+            grid.bridge(old, new, self.above, 1, unseen)
+            grid.bridge(old, new, self.below, -1, unseen)
+            unseen = 0.0
+        grid.cut(new, self.above, 1, sqrt(unseen))
+        grid.cut(new, self.below, -1, sqrt(unseen))
+        self.alive = grid.mass()
+        if self.alive == 0 or (far and grid.is_flat()):
+            self.grid = None
+        return 0
+
+    def is_far(self, room_before: float, room: float, gain: float) -> bool:
+        """Whether a crossing in this step is out of reach of the grid, and of the path between the readings."""
+        if not (room > 0 and room * room > 25 * self.belief.variance):
+            return False
+        if gain == 0:
+            return True
+        return (room - 5 * sqrt(self.belief.variance)) * (room_before - 5 * sqrt(self.before.variance)) > 7 * gain

@@ -1,0 +1,12 @@
+"""What the hidden value is now: one class a noise model, behind the interface in `base`."""
+
+from streamtrack.filters.base import Filter
+from streamtrack.filters.gaussian import GaussianFilter
+from streamtrack.model import Model
+
+
+def filter_for(model: Model) -> Filter:
+    """A new filter that suits the model. A new noise model is chosen here."""
+    if not model.given:
+        raise NotImplementedError("learning")
+    return GaussianFilter(model)

@@ -1,0 +1,20 @@
+cimport cython
+from streamtrack.filters.base cimport Belief, Filter
+
+cdef double SPIKE_GATE, JUMP_RUN
+
+
+@cython.final
+cdef class GaussianFilter(Filter):
+    cdef double drift, rate, share, noise_variance
+    cdef bint screens_spikes
+    cdef public double origin, settled, total, rest, total_variance, covariance, rest_variance, wild_run
+
+    cdef inline void predict(self, double age) noexcept
+    cdef inline void settle(self) noexcept
+    cdef void condition(self, double surprise, double of_total, double of_rest, double noise_variance) noexcept
+    cdef void start_at(self, double x, double variance) noexcept
+    cdef bint is_spike(self, double surprise) noexcept
+    cdef inline double error(self, double total, double age) noexcept
+    cdef inline double rest_variance_now(self) noexcept
+    cdef inline double variance(self) noexcept

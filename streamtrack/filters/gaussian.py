@@ -1,0 +1,181 @@
+"""The exact Kalman filter of a fully given model, with reading noise, accumulating error or both.
+
+The sensor sees the total S = X + E of the hidden value and its accumulated error, plus a fresh error each time. With
+c = volatility^2 / (volatility^2 + walk_noise^2), the rest Z = X - c S moves independently of S. The filter keeps
+(S, Z): readings inform S, only anchors inform Z, and the estimate is Z + c S. With no reading noise S is the reading
+itself, which gives Xhat = s t + c (Y - s t), the rule of Burnashev and Tchamkerten (arXiv:1005.0616).
+"""
+
+from typing import Any
+
+from cython.cimports.libc.math import INFINITY, NAN, fabs, isnan, sqrt
+
+from streamtrack.filters.base import Belief, Course, Filter
+from streamtrack.model import Model
+
+SPIKE_GATE = 5.0  # standard deviations from the prediction
+JUMP_RUN = 4.0  # this many wild readings in a row, on one side, are a real jump
+
+
+class GaussianFilter(Filter):
+    STATE = (
+        *Filter.STATE,
+        "origin",
+        "settled",
+        "total",
+        "rest",
+        "total_variance",
+        "covariance",
+        "rest_variance",
+        "wild_run",
+    )
+
+    def __init__(self, model: Model) -> None:
+        Filter.__init__(self)
+        hidden_rate: float = (model.volatility or 0.0) ** 2
+        self.drift = model.drift or 0.0
+        self.rate = hidden_rate + model.walk_noise**2
+        self.share = hidden_rate / self.rate if self.rate > 0 else 1.0
+        self.noise_variance = (model.noise or 0.0) ** 2
+        self.screens_spikes = bool(model.spikes)
+        self.wild_run = 0.0
+        self.start_at(NAN if model.start is None else model.start, 0.0)
+
+    def start_at(self, x: float, variance: float) -> None:
+        # Z is kept relative to the origin, so that a large offset does not swallow its small steps.
+        self.mean = self.origin = self.total = x
+        self.settled, self.rest = self.age, 0.0
+        self.total_variance = variance
+        self.covariance = (1 - self.share) * variance
+        self.rest_variance = (1 - self.share) * self.covariance
+
+    def predict(self, age: float) -> None:
+        self.total += self.drift * (age - self.age)
+        self.total_variance += self.rate * (age - self.age)
+        self.age = age
+
+    def settle(self) -> None:
+        """Bring Z up to date. Until a measurement bears on it, it is a formula of the time since it was settled."""
+        self.rest += (1 - self.share) * self.drift * (self.age - self.settled)
+        self.rest_variance = self.rest_variance_now()
+        self.settled = self.age
+
+    def condition(self, surprise: float, of_total: float, of_rest: float, noise_variance: float) -> None:
+        """Take a measurement of `of_total * S + of_rest * Z` that is `surprise` above its prediction."""
+        self.settle()
+        with_total = of_total * self.total_variance + of_rest * self.covariance
+        with_rest = of_total * self.covariance + of_rest * self.rest_variance
+        precision = 1 / (of_total * with_total + of_rest * with_rest + noise_variance)
+        self.total += with_total * precision * surprise
+        self.rest += with_rest * precision * surprise
+        # P - u u' / s, rearranged so that nothing cancels when the measurement is far better than the prediction.
+        determinant = max(self.total_variance * self.rest_variance - self.covariance * self.covariance, 0.0)
+        self.total_variance = (self.total_variance * noise_variance + of_rest * of_rest * determinant) * precision
+        self.rest_variance = (self.rest_variance * noise_variance + of_total * of_total * determinant) * precision
+        self.covariance = (self.covariance * noise_variance - of_total * of_rest * determinant) * precision
+        if fabs(self.covariance) < 1e-30 * self.total_variance:
+            self.covariance = 0.0  # it decays forever, and denormal numbers are slow
+
+    def step(self, y: float, age: float) -> int:
+        if age - self.age != self.interval or self.unevenness != 0:
+            self.pace(age - self.age)
+        self.predict(age)
+        if isnan(y):
+            pass
+        elif isnan(self.mean):
+            self.start_at(y, self.noise_variance)
+        elif self.screens_spikes and self.is_spike(y - self.total):
+            pass
+        elif self.noise_variance > 0:
+            self.condition(y - self.total, 1.0, 0.0, self.noise_variance)
+        else:
+            if self.covariance != 0 and self.total_variance > 0:
+                self.condition(y - self.total, 1.0, 0.0, 0.0)
+            self.total = y  # an exact reading, which also replaces an earlier one of the same time
+            self.total_variance = 0.0
+        self.mean = self.total - self.error(self.total, self.age)
+        return 0
+
+    def skip(self, ys: Any, ts: Any, first: int, now: float, started: float, low: float, high: float) -> int:
+        # An exact reading replaces all that the one before it left, so of a quiet, even run only the last is needed.
+        if self.noise_variance > 0 or self.covariance != 0 or self.screens_spikes or self.unevenness != 0:
+            return first
+        timed = ts is not None
+        i, age, age_before = first, self.age, self.age
+        while i < len(ys):
+            now = ts[i] if timed else now + 1.0
+            if now - started - age != self.interval or not low < ys[i] - self.error(ys[i], now - started) < high:
+                break
+            i, age, age_before = i + 1, now - started, age
+        self.age = age_before
+        return max(first, i - 1)
+
+    def is_spike(self, surprise: float) -> bool:
+        if surprise * surprise <= SPIKE_GATE * SPIKE_GATE * (self.total_variance + self.noise_variance):
+            self.wild_run = 0.0
+            return False
+        side = 1.0 if surprise > 0 else -1.0
+        self.wild_run = self.wild_run + side if self.wild_run * side > 0 else side
+        if fabs(self.wild_run) < JUMP_RUN:
+            return True
+        # The hidden value has jumped, by an amount that only this reading tells.
+        self.wild_run = 0.0
+        self.total_variance += surprise * surprise
+        self.covariance += (1 - self.share) * surprise * surprise
+        self.rest_variance += (1 - self.share) * (1 - self.share) * surprise * surprise
+        return False
+
+    def anchor(self, x: float, variance: float, age: float) -> int:
+        self.predict(age)
+        self.settle()
+        surprise = x - (self.total - self.error(self.total, self.age))
+        if isnan(self.mean):
+            self.start_at(x, variance)
+        elif self.variance() + variance > 1e-12 * (self.total_variance + self.rest_variance):
+            self.condition(surprise, self.share, 1.0, variance)
+        elif self.share < 1:  # two exact values disagree: the fix wins, and the difference is sensor error
+            self.rest += surprise
+        else:
+            self.total = x
+        self.mean = self.total - self.error(self.total, self.age) if variance > 0 else x
+        return 0
+
+    def error(self, total: float, age: float) -> float:
+        return (1 - self.share) * (total - self.origin - self.drift * (age - self.settled)) - self.rest
+
+    def rest_variance_now(self) -> float:
+        return self.rest_variance + self.share * (1 - self.share) * self.rate * (self.age - self.settled)
+
+    def variance(self) -> float:
+        return max(
+            self.share * (self.share * self.total_variance + 2 * self.covariance) + self.rest_variance_now(), 0.0
+        )
+
+    def describe(self, belief: Belief) -> int:
+        variance = self.variance()
+        determinant = max(self.total_variance * self.rest_variance_now() - self.covariance * self.covariance, 0.0)
+        belief.mean = self.mean
+        belief.variance = INFINITY if isnan(self.mean) else variance
+        belief.error = self.error(self.total, self.age)
+        belief.error_covariance = self.share * self.total_variance + self.covariance - variance
+        if determinant > 0 and variance > 0:
+            belief.error_residual = determinant / variance
+        else:
+            belief.error_residual = 0.0 if variance > 0 else self.total_variance
+        return 0
+
+    def courses(self) -> list[Course]:
+        return [Course(1.0, self.mean, self.variance(), self.drift, self.hidden_rate())]
+
+    def drift_now(self) -> float:
+        return self.drift
+
+    def hidden_rate(self) -> float:
+        return self.share * self.rate
+
+    def error_rate(self) -> float:
+        return (1 - self.share) * self.rate
+
+    def margin(self) -> float:
+        # The variance of Z grows without limit but does not shake the estimate, so it is left out.
+        return 4 * sqrt(self.total_variance + self.rate * self.interval)

@@ -1,0 +1,174 @@
+"""Many units at once: one detector a key, fed from interleaved readings."""
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from streamtrack.batch import Batch, Keys, read_keys
+from streamtrack.clock import NUMBERS, Clock, Duration, Time, read_duration, read_time, read_times
+from streamtrack.detector import Detector
+from streamtrack.errors import InputError, number
+from streamtrack.readings import read_readings, sliceable
+from streamtrack.standing import Standing, rank
+
+MAX_KEYS = 2_000_000
+
+
+class Fleet:
+    """One detector a key, each made at its key's first reading with the settings of a template.
+
+    Args:
+        template: a tracker or a change detector. Only its settings are used.
+        templates: other templates for some keys; `streamtrack.levels.templates_from_table` makes them from a table.
+        max_keys: a reading that would add more keys is refused, so that a wrong key column cannot fill the memory.
+
+    >>> from streamtrack import Model, Tracker
+    >>> fleet = Fleet(Tracker(above=10, model=Model(drift=1, volatility=1, noise=0)))
+    >>> [event.key for event in fleet.update_many(["a", "b", "a", "b"], [8, 3, 11, 4])]
+    ['a']
+    """
+
+    def __init__(self, template: Any, templates: Mapping[Any, Any] | None = None, max_keys: int = MAX_KEYS) -> None:
+        for detector in (template, *(templates or {}).values()):
+            if not isinstance(detector, Detector) or detector.TRACED != template.TRACED:
+                raise InputError(f"templates must be trackers or change detectors of one kind, not {detector!r:.60}")
+        self.template: Any = template
+        self.templates: dict[Any, Any] = dict(templates or {})
+        self.max_keys = int(min(number("max_keys", max_keys, least=1), 1e15))
+        self.detectors: dict[Any, Any] = {}
+
+    def update(self, key: Any, y: Any, t: Any = None) -> Any:
+        """Take one reading of one key, and return an event or None."""
+        try:
+            detector = self.detectors.get(key)
+        except TypeError:
+            raise InputError(f"a key must be hashable, such as text or a number, not {key!r:.40}") from None
+        if detector is not None:
+            return detector.update(y, t)
+        detector = self.recruit(key, 0)
+        event = detector.update(y, t)
+        self.detectors[key] = detector
+        return event
+
+    def update_many(self, keys: Any, ys: Any, ts: Any = None) -> list[Any]:
+        """The events that `update` in a loop would give. A refused batch changes nothing."""
+        times = None if ts is None else read_times(sliceable("times", ts))
+        readings = read_readings(sliceable("readings", ys))
+        return self.update_batch(Batch(readings, times, read_keys(keys)))
+
+    def update_batch(self, batch: Batch, trace: Any = None) -> list[Any]:
+        """Take a source's batch. `trace` is filled as in `Detector.feed`."""
+        keys = Keys(np.zeros(len(batch), np.int32), [None]) if batch.keys is None else batch.keys
+        for name, column in (("keys", keys), ("times", batch.times)):
+            if column is not None and len(column) != len(batch):
+                raise InputError(f"there are {len(batch)} readings but {len(column)} {name}")
+        if trace is not None and trace.shape != (len(batch), len(self.template.TRACED)):
+            raise InputError(f"the trace must have shape {(len(batch), len(self.template.TRACED))}")
+        readings, codes = read_readings(batch.readings), memoryview(keys.codes)
+        seconds = None if batch.times is None else memoryview(batch.times.seconds)
+        members = self.enlist(codes, keys.names, seconds, NUMBERS if batch.times is None else batch.times.clock)
+        return self.run(members, codes, memoryview(readings), seconds, trace)
+
+    def recruit(self, key: Any, waiting: int) -> Any:
+        if len(self.detectors) + waiting >= self.max_keys:
+            raise InputError(
+                f"the key {key!r:.60} would be one more than the limit of {self.max_keys:,} keys: "
+                "check the key column, remove idle keys, or raise max_keys (--max-keys)"
+            )
+        if key != key:
+            raise InputError("a key is missing (NaN)")
+        return self.templates.get(key, self.template).spawn(key)
+
+    def enlist(self, codes: Any, names: Any, ts: Any, clock: Clock) -> list[Any]:
+        """The detector of each code. Every row is checked before anything changes."""
+        members: list[Any] = [None] * len(names)
+        recruits: dict[Any, Any] = {}
+        latest = memoryview(np.full(len(names), np.nan))
+        timed = ts is not None
+        for i in range(len(codes)):
+            code = codes[i]
+            if not 0 <= code < len(members):
+                raise InputError(f"at index {i}: the key's code {code} has no name")
+            t = ts[i] if timed else 1.0
+            if not t >= latest[code]:  # a key's first row, or a step back
+                key = names[code]
+                try:
+                    if members[code] is not None:
+                        raise InputError(f"time steps back, from {clock.text(latest[code])} to {clock.text(t)}")
+                    detector = self.detectors.get(key)
+                    if detector is None:
+                        detector = recruits[key] = self.recruit(key, len(recruits))
+                    detector.require_next(clock, t, timed)
+                except InputError as error:
+                    raise InputError(f"at index {i}{'' if key is None else f', key {key!r:.60}'}: {error}") from None
+                members[code] = detector
+            latest[code] = t
+        self.detectors.update(recruits)
+        for detector in members:
+            if detector is not None:
+                detector.clock = clock
+        return members
+
+    def run(self, members: list[Any], codes: Any, ys: Any, ts: Any, trace: Any) -> list[Any]:
+        events = []
+        timed = ts is not None
+        tracing = trace is not None
+        for i in range(len(ys)):
+            detector = members[codes[i]]
+            if detector.advance(ys[i], ts[i] if timed else detector.now + 1.0):
+                events.append(detector.event(ys[i]))
+            if tracing:
+                detector.record(trace, i)
+        return events
+
+    def ranking(self, limit: int | None = None) -> list[Standing]:
+        """Which units are closest to their limit: the alarmed ones, then the rest by their expected time left."""
+        if not hasattr(self.template, "forecast"):
+            raise InputError("only trackers have a limit to be ranked by")
+        return rank(self.detectors.values(), limit)
+
+    def expire(self, idle: Duration, now: Time | None = None) -> list[Any]:
+        """Remove and return the keys with no reading for longer than `idle`, before `now` or the latest reading."""
+        latest = max([unit.now for unit in self.detectors.values()], default=0.0) if now is None else read_time(now)[0]
+        oldest = latest - read_duration("idle", idle)
+        keys = [key for key, unit in self.detectors.items() if unit.now < oldest]
+        for key in keys:
+            del self.detectors[key]
+        return keys
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.detectors[key]
+
+    def __setitem__(self, key: Any, detector: Any) -> None:
+        """Put in a detector, such as a restored one."""
+        if not isinstance(detector, Detector) or detector.TRACED != self.template.TRACED:
+            raise InputError(f"this fleet holds {type(self.template).__name__} objects, not {detector!r:.60}")
+        if key not in self.detectors:
+            self.recruit(key, 0)
+        detector.key = key
+        self.detectors[key] = detector
+
+    def __delitem__(self, key: Any) -> None:
+        del self.detectors[key]
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self.detectors
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.detectors)
+
+    def __len__(self) -> int:
+        return len(self.detectors)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.template, self.templates, self.max_keys), None, None, iter(self.detectors.items())
+
+    def __copy__(self) -> "Fleet":
+        twin = type(self)(self.template, self.templates, self.max_keys)
+        twin.detectors.update({key: copy(unit) for key, unit in self.detectors.items()})
+        return twin
+
+    def __repr__(self) -> str:
+        return f"<Fleet of {len(self):,} keys, from {self.template!r}>"

@@ -1,0 +1,38 @@
+cimport cython
+from streamtrack.crossing.forecast cimport Forecast
+from streamtrack.crossing.passage cimport Passage
+from streamtrack.detector cimport Detector
+from streamtrack.filters.base cimport Belief, Filter
+
+
+@cython.final
+cdef class Rule:
+    cdef readonly object model
+    cdef readonly double above, below, confidence, lead, clear
+    cdef readonly bint rearm
+    cdef bint calibrated
+    cdef double scale, bias, bias_drift
+
+
+cdef class Tracker(Detector):
+    cdef readonly Rule rule
+    cdef readonly Filter filter
+    cdef Passage passage
+    cdef public double started, quiet_low, quiet_high, alarm_mark
+    cdef public int alarm_side, due_side
+
+    cdef int equip(self, Rule rule) except -1
+    cdef bint judge(self, double dt) except -1
+    cdef int crossing_side(self) except -2
+    cdef bint is_back(self) except -1
+    cdef inline double reach(self, int side) noexcept
+    cdef void mark_quiet(self) noexcept
+    cdef void note_known_value(self) noexcept
+    cdef Belief belief(self)
+    cdef Forecast outlook(self)
+
+    @cython.locals(fresh=Tracker)
+    cpdef object retuned(self, Tracker template)
+
+    @cython.locals(fresh=Tracker)
+    cpdef object spawn(self, object key=*)
