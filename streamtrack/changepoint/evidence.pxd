@@ -1,0 +1,39 @@
+cimport cython
+
+cdef Py_ssize_t MOST_VERTICES, SHORTEST
+cdef double MOST_CORRELATION, CORRELATION_COST
+
+@cython.locals(x=double)
+cdef double bennett(double x) noexcept
+cdef double entropy(double ones, double total) noexcept
+cdef double beyond(double value, double noise) noexcept
+
+
+@cython.final
+@cython.no_gc
+cdef class Splits:
+    cdef public double[::1] hull
+    cdef public Py_ssize_t lower, upper, best
+    cdef public double n, origin, total, mean, squares, last, steps, resolution, low, high
+    cdef public double shaped, second, third, fourth
+    cdef public bint two_valued
+
+    cpdef void clear(self) noexcept
+    cdef int add(self, double y, double t, double limit) except -1
+    cdef void note_value(self, double x) noexcept
+
+    @cython.locals(top=Py_ssize_t, below=Py_ssize_t, i=Py_ssize_t, sign=double)
+    cdef Py_ssize_t push(self, Py_ssize_t side, Py_ssize_t size, double t) except -1
+
+    @cython.locals(at=Py_ssize_t, side=Py_ssize_t, i=Py_ssize_t, size=Py_ssize_t, top=double, score=double)
+    cdef double evidence(self, double least) noexcept
+
+    cpdef double score(self, Py_ssize_t at) noexcept
+    cpdef double gain(self, Py_ssize_t at) noexcept
+
+    @cython.locals(jump=double)
+    cdef double tail_discount(self, double shift, double variance) noexcept
+    cpdef double correlation_discount(self, double gain) noexcept
+
+    @cython.locals(phi=double)
+    cdef double misfit(self, double squares) noexcept
