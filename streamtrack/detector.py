@@ -146,7 +146,7 @@ class Detector:
         return events
 
     def to_bytes(self) -> bytes:
-        """The settings and all that was learned, for `from_bytes`. The key must be text, a number or a tuple of them."""
+        """The settings and all that was learned. The key must be text, a number or a tuple of those."""
         header = {"class": type(self).__name__, "settings": self.settings(), "key": _plain_key(self.key)}
         if self.clock is not None:
             offset = None if self.clock.zone is None else self.clock.label(self.now).utcoffset().total_seconds()

@@ -82,7 +82,7 @@ class Model:
         return None not in (self.drift, self.volatility, self.noise) and not self.drift_std
 
     def rescale_time(self, factor: float) -> Self:
-        """The same model for times that are `factor` times as large: 3600 turns a model per hour into one per second."""
+        """The same model for times `factor` times as large: 3600 turns a model per hour into one per second."""
         root = math.sqrt(number("the time factor", factor, positive=True))
         return replace(
             self,

@@ -6,7 +6,7 @@ level. The grid moves and stretches with the belief, so the cost does not grow w
 than a cell, the cut acts as an absorbing wall inside its cell.
 
 With both noises, h also depends on the part xi of the sensor's error that X does not explain. That is kept to first
-order: h(z, xi) = alive(z) + tilt(z) * xi.
+order, h(z, xi) = alive(z) + tilt(z) * xi, and the second order is inferred from those two.
 """
 
 from array import array
@@ -21,6 +21,12 @@ MOST_CELLS = 256  # the arrays in the .pxd are this long
 OVERSHOOT = 0.5826  # a walk seen only at steps behaves as if the level were this many steps' deviations further
 
 
+def cubic(a: float, b: float, c: float, d: float, f: float) -> float:
+    """The Catmull-Rom curve through four even points, a share `f` of the way from b to c."""
+    g = 1 - f
+    return b + (c - b) * (f * f * (3 - 2 * f)) + (c - a) * (0.5 * f * g * g) - (d - b) * (0.5 * f * f * g)
+
+
 class Grid:
     def __init__(self, size: int, value: float) -> None:
         if not 16 <= size <= MOST_CELLS:
@@ -30,7 +36,8 @@ class Grid:
         self.alive, self.tilt, self.normal = [0.0] * 256, [0.0] * 256, [0.0] * 256
         self.padded = [0.0] * 576
         self.smooth, self.smooth_tilt = [0.0] * 264, [0.0] * 264
-        self.mixed, self.mixed_tilt = [0.0] * 264, [0.0] * 264
+        self.smooth_curve, self.mixed, self.mixed_tilt = [0.0] * 264, [0.0] * 264, [0.0] * 264
+        self.next_alive, self.next_tilt = [0.0] * 264, [0.0] * 264
         total = 0.0
         for i in range(self.size):
             self.normal[i] = exp(-0.5 * self.centre(i) * self.centre(i))
@@ -63,7 +70,7 @@ class Grid:
         return (i + 0.5) * self.width - SPAN
 
     def carry(self, old: Belief, new: Belief, moved: float, hidden_gain: float, error_gain: float) -> None:
-        """Move h from the old belief to the new. In between X drifted by `moved`, and X and E gained these variances."""
+        """Move h from the old belief to the new. X drifted by `moved`, and X and E gained these variances."""
         old_std, new_std = sqrt(old.variance), sqrt(new.variance)
         predicted = sqrt(old.variance + hidden_gain)
         scale = 1 / predicted if predicted > 0 else 0.0
@@ -87,48 +94,62 @@ class Grid:
             blur -= to_z * to_z * (1 - error_third * error_third)
         self.blur = sqrt(blur) if 0 < blur <= 1 else 1.0 if blur > 1 else 0.0
 
-        # A wide blur leaves a smooth function, which fewer nodes can hold.
-        self.stride = max(1, int(self.blur / (1.6 * self.width)))
+        # A wide blur leaves a smooth function, which is worked out at fewer nodes and spread over the cells.
+        self.stride = max(1, int(self.blur / (1.8 * self.width * max(fabs(self.pull), 1.0))))
         self.nodes = (self.size - 1) // self.stride + 2
         self.per_node = 1 / (self.stride * self.width)
         self.last_position = self.nodes - 1.0
         self.convolve(self.alive, self.smooth)
         if self.tilted or error_third > 0:
-            self.carry_tilt(
-                to_xi * error_first,
-                to_xi * error_second,
-                -to_z * to_xi * (1 - error_third * error_third),
-                to_z * error_third,
-                to_xi * error_third,
-            )
+            self.carry_tilt(to_xi * error_first, to_xi * error_second, to_z, to_xi, error_third)
+            self.spread(self.next_tilt, self.tilt, -1.0)
             self.tilted = error_third > 0
-            return
-        for i in range(self.size):
-            self.alive[i] = min(max(self.at(self.smooth, self.offset + self.pull * self.centre(i)), 0.0), 1.0)
+        else:
+            for i in range(self.nodes):
+                self.next_alive[i + 2] = self.at(self.smooth, self.offset + self.pull * self.centre(i * self.stride))
+        self.spread(self.next_alive, self.alive, 0.0)
 
-    def carry_tilt(self, mean: float, slope: float, with_old: float, with_new: float, kept: float) -> None:
-        """Given the new z, the old xi has mean `mean + slope * z`. The other three are covariances: of the old z with
-        the old xi and with the new xi, and of the two xi. Stein's lemma turns them into derivatives of the blurred h.
+    def carry_tilt(self, mean: float, slope: float, to_z: float, to_xi: float, shared: float) -> None:
+        """Given the new z, the old xi has mean `mean + slope * z`. The old z and the old xi load by `to_z` and `to_xi`
+        on one error, whose correlation with the new xi is `shared`. Stein's lemma turns the covariances into slopes.
         """
+        both_old, z_new, xi_new = -to_z * to_xi * (1 - shared * shared), to_z * shared, to_xi * shared
+        variance_lost = to_xi * to_xi * (1 - shared * shared)
+        for i in range(self.size):
+            # The curvature in xi that a logistic curve with this height and slope has.
+            alive = self.alive[i]
+            self.mixed[i] = self.tilt[i] * self.tilt[i] * (1 - 2 * alive) / (alive * (1 - alive) + 1e-3)
+        self.convolve(self.mixed, self.smooth_curve)
         self.convolve(self.tilt, self.smooth_tilt)
         half = 0.5 * self.per_node
         for i in range(1, self.nodes + 3):
             rise = (self.smooth_tilt[i + 1] - self.smooth_tilt[i - 1]) * half
             bend = (self.smooth_tilt[i + 1] + self.smooth_tilt[i - 1] - 2 * self.smooth_tilt[i]) * 4 * half * half
-            self.mixed[i] = self.smooth[i] + with_old * rise
+            self.mixed[i] = self.smooth[i] + both_old * rise - 0.5 * variance_lost * self.smooth_curve[i]
             self.mixed_tilt[i] = (
-                with_new * ((self.smooth[i + 1] - self.smooth[i - 1]) * half + with_old * bend)
-                + kept * self.smooth_tilt[i]
+                z_new * ((self.smooth[i + 1] - self.smooth[i - 1]) * half + both_old * bend)
+                + xi_new * self.smooth_tilt[i]
             )
-            self.padded[i] = with_new * rise
-        for i in range(self.size):
-            z = self.centre(i)
-            old_z, old_xi = self.offset + self.pull * z, mean + slope * z
-            alive = min(max(self.at(self.mixed, old_z) + old_xi * self.at(self.smooth_tilt, old_z), 0.0), 1.0)
-            tilt = self.at(self.mixed_tilt, old_z) + old_xi * self.at(self.padded, old_z)
+            self.padded[i] = z_new * rise + xi_new * self.smooth_curve[i]
+        for i in range(self.nodes):
+            z = self.centre(i * self.stride)
+            old_z, xi = self.offset + self.pull * z, mean + slope * z
+            lean = self.at(self.smooth_tilt, old_z) + 0.5 * xi * self.at(self.smooth_curve, old_z)
+            alive = min(max(self.at(self.mixed, old_z) + xi * lean, 0.0), 1.0)
+            tilt = self.at(self.mixed_tilt, old_z) + xi * self.at(self.padded, old_z)
             most = 2.5 * min(alive, 1 - alive)  # a chance cannot lean further on a normal variable
-            self.alive[i] = alive
-            self.tilt[i] = min(max(tilt, -most), most)
+            self.next_alive[i + 2] = alive
+            self.next_tilt[i + 2] = min(max(tilt, -most), most)
+
+    def spread(self, source: Any, target: Any, least: float) -> None:
+        """Interpolate from the nodes to every cell."""
+        stride = self.stride
+        source[1], source[self.nodes + 2] = source[2], source[self.nodes + 1]
+        for phase in range(stride):
+            part = phase / (1.0 * stride)
+            for i in range((self.size - phase + stride - 1) // stride):
+                value = cubic(source[i + 1], source[i + 2], source[i + 3], source[i + 4], part)
+                target[i * stride + phase] = min(max(value, least), 1.0)
 
     def convolve(self, source: Any, target: Any) -> None:
         """Blur `source`. Node i, at cell i * stride, goes to `target[i + 2]`; two more at each end repeat the last."""
@@ -160,16 +181,11 @@ class Grid:
         target[nodes + 2] = target[nodes + 3] = target[nodes + 1]
 
     def at(self, values: Any, z: float) -> float:
-        """Catmull-Rom interpolation between the nodes that `convolve` wrote."""
+        """Interpolate between the nodes that `convolve` wrote."""
         position = (z + SPAN - 0.5 * self.width) * self.per_node
-        if not position > 0:
-            return values[2]  # type: ignore[no-any-return]
-        if position >= self.last_position:
-            return values[self.nodes + 1]  # type: ignore[no-any-return]
+        position = min(position, self.last_position) if position > 0 else 0.0
         i = int(position)
-        f = position - i
-        a, b, c, d = values[i + 1], values[i + 2], values[i + 3], values[i + 4]
-        return b + 0.5 * f * (c - a + f * (2 * a - 5 * b + 4 * c - d + f * (3 * (b - c) + d - a)))  # type: ignore[no-any-return]
+        return cubic(values[i + 1], values[i + 2], values[i + 3], values[i + 4], position - i)
 
     def bridge(self, old: Belief, new: Belief, level: float, side: int, gain: float) -> None:
         """Remove paths that crossed between the readings: from a to b that happens with exp(-2 (L - a)(L - b) / gain).
@@ -184,10 +200,9 @@ class Grid:
             room = side * (level - old.mean - old_std * old_z)
             shift = rate * old_std * self.blur
             exponent = 0.5 * shift * shift - rate * room
-            if -12 < exponent < 6 and (shift - 3.5) * old_std * self.blur <= room:
+            if rate > 0 and self.alive[i] > 0 and -9 < exponent < 6 and (shift - 3.5) * old_std * self.blur <= room:
                 crossed = exp(exponent) * self.at(self.smooth, old_z + side * shift * self.blur)
-                before = self.at(self.smooth, old_z)
-                kept = max(1 - crossed / before, 0.0) if before > 0 and crossed > 0 else 1.0
+                kept = min(max(1 - crossed / self.alive[i], 0.0), 1.0)
                 self.alive[i] *= kept
                 self.tilt[i] *= kept
 
