@@ -1,0 +1,25 @@
+"""Simulate runs whose truth is known, and score any detector against the hidden crossing time."""
+
+from streamtrack.evaluation.evaluator import evaluate_recorded, evaluate_simulated
+from streamtrack.evaluation.rules import Rule
+from streamtrack.evaluation.runs import Limit, Run, recording
+from streamtrack.evaluation.scores import Evaluation, Score
+from streamtrack.evaluation.simulation import simulate
+from streamtrack.evaluation.thresholds import Debounce, Ewma, FixedGain, Tuned, baselines
+
+__all__ = [
+    "Debounce",
+    "Evaluation",
+    "Ewma",
+    "FixedGain",
+    "Limit",
+    "Rule",
+    "Run",
+    "Score",
+    "Tuned",
+    "baselines",
+    "evaluate_recorded",
+    "evaluate_simulated",
+    "recording",
+    "simulate",
+]
