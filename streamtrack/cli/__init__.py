@@ -13,6 +13,9 @@ from streamtrack.version import __version__
 
 COMMANDS = {
     "demo": "Track one simulated stream, draw it, and compare with the usual rules.",
+    "simulate": "Write a seeded stream, with its hidden value.",
+    "evaluate": "Score the tracker and the usual rules against the true crossing time.",
+    "bounds": "Show how well a crossing can be timed at all, and what sensor that takes.",
 }
 
 
