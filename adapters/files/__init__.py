@@ -1,0 +1,14 @@
+"""Recordings as users' tools save them: delimited text, JSON Lines, Parquet and xlsx.
+
+    text.py -> delimited.py, jsonlines.py \\
+                         columnar.py       -> Cells -> parser.py -> Batch -> ordering.Gate
+
+`layout.py` finds the table in the text, and `columns.py` its reading, time and key. `numbers.py` and `times.py` cast
+cells. `Recording` replays a whole file through these, and `LineReader` takes lines as they come.
+"""
+
+from streamtrack.adapters.files.live import LineReader
+from streamtrack.adapters.files.options import ReadOptions
+from streamtrack.adapters.files.recording import Recording, read
+
+__all__ = ["LineReader", "ReadOptions", "Recording", "read"]

@@ -1,0 +1,41 @@
+"""What every format hands to the parser."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamtrack.adapters.files.arrays import Column
+from streamtrack.errors import InputError
+
+MAX_COLUMNS = 10_000
+OTHER_INPUT = "this is not the input that the saved position belongs to, or its earlier rows have changed"
+
+
+class NoRowsError(InputError):
+    """The input has no readings, so far."""
+
+
+@dataclass
+class Cells:
+    """Some rows of a table. Cells are text, except where the format itself says that they are numbers or times."""
+
+    columns: dict[int, Column]
+    rows: NDArray[np.int64]  # line numbers, from 1
+    skipped: dict[str, list[int]] = field(default_factory=dict)  # lines that are no rows, by what they are
+    broken: list[tuple[int, str]] = field(default_factory=list)  # lines that do not split into cells, and why
+    mark: Sequence[int] = ()  # where the source stands after these rows: a count, then checksums
+
+
+class Table(Protocol):
+    """A source of `Cells`."""
+
+    names: list[str]
+
+    def sample(self) -> Cells:
+        """The first rows, with every column as text. They are not consumed."""
+
+    def chunks(self, wanted: Sequence[int], labels: Sequence[int], after: Sequence[int]) -> Iterator[Cells]:
+        """The `wanted` columns of the rows after a mark, or of all rows. Those in `labels` keep their spelling."""

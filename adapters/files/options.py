@@ -1,0 +1,45 @@
+"""What a user can say about a file. The docstrings are also the command line's help."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from streamtrack.errors import InputError
+
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Epoch = Literal["s", "ms", "us", "ns", "none"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    value: str | None = None
+    "The column of readings, by name or by position from 1."
+    time: str | None = None
+    "The column of times; `date,clock` for two columns; `none` to count rows instead."
+    key: str | None = None
+    "The column that tells units apart; `site,sensor` for two columns; `none` for one stream."
+    missing: tuple[str, ...] = ()
+    "A marker for a missing reading, such as -999.99. May be repeated."
+    encoding: str | None = None
+    "The text's encoding, such as cp1252 or utf-16, if it is not UTF-8."
+    separator: str | None = None
+    "The character between fields, or `tab`, `space` or `none`."
+    decimal: Decimal | None = None
+    "The decimal mark, for numbers such as 381,000."
+    date_order: DateOrder | None = None
+    "The order of day, month and year, for dates such as 03/04/2024."
+    epoch: Epoch | None = None
+    "The unit of times that count from 1970, or `none` to keep them as plain numbers."
+    sheet: str | None = None
+    "The sheet of an xlsx file, by name or by position from 1."
+
+    def __post_init__(self) -> None:
+        for name, kind in (("decimal", Decimal), ("date_order", DateOrder), ("epoch", Epoch)):
+            if getattr(self, name) not in (None, *get_args(kind)):
+                raise InputError(f"{name} must be one of {get_args(kind)}, not {getattr(self, name)!r:.40}")
+        # From Python, positions and markers may well come as numbers, and one marker without a tuple.
+        for name in ("value", "time", "key", "sheet"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, str(getattr(self, name)))
+        markers = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        object.__setattr__(self, "missing", tuple(str(marker).strip() for marker in markers))

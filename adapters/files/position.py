@@ -1,0 +1,58 @@
+"""Where a reader stands, as a JSON value."""
+
+import copy
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from streamtrack.adapters.files.layout import Layout
+from streamtrack.adapters.files.options import ReadOptions
+from streamtrack.adapters.files.parser import Parser
+from streamtrack.adapters.files.tally import Tally
+from streamtrack.errors import InputError
+
+VERSION = 1
+
+
+@dataclass
+class Position:
+    mark: list[int]  # the lines consumed, then checksums of them
+    layout: Layout | None  # None for formats that are not text
+    parser: Parser
+    tally: Tally
+
+    def save(self, options: ReadOptions) -> dict[str, Any]:
+        return {"version": VERSION, "options": _given(options), **asdict(self)}
+
+    @classmethod
+    def load(cls, saved: Any, options: ReadOptions) -> "Position":
+        try:
+            saved = copy.deepcopy(saved)
+            if saved["version"] != VERSION:
+                raise InputError(
+                    f"the saved position has format {saved['version']}, and this streamtrack reads {VERSION}"
+                )
+            layout = saved["layout"] and Layout(**saved["layout"])
+            position = cls(
+                list(map(int, saved["mark"])), layout, Parser.restore(saved["parser"]), Tally(**saved["tally"])
+            )
+            used, before = position.parser.columns._asdict(), saved["options"]
+            # To name the column that was chosen anyway is no change, and nor is an option that mends a bad row.
+            changed = [
+                name
+                for name, given in _given(options).items()
+                if given != before[name] and name != "missing" and (given is None or given != used.get(name))
+            ]
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise InputError("the saved position is damaged") from None
+        if changed:
+            option = "--" + changed[0].replace("_", "-")
+            was = f"without {option}" if before[changed[0]] is None else f"with {option} {before[changed[0]]!r}"
+            raise InputError(f"it was read {was} so far, and must go on in the same way")
+        position.parser.value.missing = position.parser.reference.missing = options.missing
+        return position
+
+
+def _given(options: ReadOptions) -> dict[str, Any]:
+    return {field.name: getattr(options, field.name) for field in fields(ReadOptions)} | {"missing": [*options.missing]}

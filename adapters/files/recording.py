@@ -1,0 +1,221 @@
+"""Replaying a file, from its start or from a saved position."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from gzip import BadGzipFile
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from streamtrack.adapters.files.cells import OTHER_INPUT, Cells, Table
+from streamtrack.adapters.files.columnar import ParquetTable, SheetTable
+from streamtrack.adapters.files.direction import NEWEST_FIRST, is_newest_first
+from streamtrack.adapters.files.layout import Layout
+from streamtrack.adapters.files.lines import TextTable
+from streamtrack.adapters.files.opening import Opened
+from streamtrack.adapters.files.options import ReadOptions
+from streamtrack.adapters.files.parser import Columns, Parser
+from streamtrack.adapters.files.position import Position
+from streamtrack.adapters.files.spool import Spool
+from streamtrack.adapters.files.tally import LATE, Tally
+from streamtrack.adapters.files.text import Text
+from streamtrack.batch import Batch
+from streamtrack.clock import Clock
+from streamtrack.errors import InputError
+from streamtrack.ordering import Gate, Verdict
+
+
+class Recording:
+    """An open file, or standard input if the path is `-`. Iterate once for its rows, as batches in time order.
+
+    `reference` names the column that fills `Batch.reference`; with `reference_optional` the file may lack it.
+
+    **Going on later.** A `resumable` recording treats the file as one that may grow. It leaves a last line without
+    its end unread, leaves in the gate the rows that wait for a later one, and refuses a file whose newest row is
+    first. After each batch, `position` and the gate's state together say where it stands, and `touched` lists the
+    keys whose gate state that batch changed; so it also yields empty batches. To go on, open the file with the same
+    options, that `position`, and a `gate` with those states loaded. The rows up to the position are checked against
+    its checksum on opening, and any other input is refused. The counts in `summary` go on from the saved ones.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        options: ReadOptions | None = None,
+        reference: str | None = None,
+        *,
+        reference_optional: bool = False,
+        resumable: bool = False,
+        position: dict[str, Any] | None = None,
+        gate: Gate | None = None,
+    ) -> None:
+        self.name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
+        self.options = options or ReadOptions()
+        self.resumable = resumable or position is not None
+        self.gate = Gate() if gate is None else gate
+        self.touched: list[Any] = []
+        self.newest_first = False
+        self._stack = ExitStack()
+        self._text: Text | None = None
+        self._layout: Layout | None = None
+        self._rows_done = 0
+        self._started = False
+        with self._naming_errors():
+            saved = None if position is None else Position.load(position, self.options)
+            self._opened = Opened(os.fspath(path), self._stack)
+            table = self._open_table(saved)
+            separator = self._layout and self._layout.separator
+            self._parser = (
+                saved.parser if saved else Parser.settle(table, separator, self.options, reference, reference_optional)
+            )
+            self._parser.word = "line" if self._text else "row"
+            self.tally = saved.tally if saved else Tally()
+            self._mark = saved.mark if saved else []
+            self.size = table.rows if isinstance(table, ParquetTable | SheetTable) else self._opened.size
+            roles = self._parser.roles
+            self._chunks = self._look_ahead(table.chunks(roles.used, roles.labels, self._mark))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @property
+    def clock(self) -> Clock | None:
+        """How the times are written; None if there are none."""
+        return None if self._parser.time is None else self._parser.time.clock
+
+    @property
+    def columns(self) -> Columns:
+        return self._parser.columns
+
+    @property
+    def done(self) -> int:
+        """How much of `size` has been read: bytes of a text file, else rows."""
+        return self._opened.raw.count if self._text else self._rows_done
+
+    @property
+    def position(self) -> dict[str, Any]:
+        """Where a resumable recording stands after the latest batch, as a JSON value."""
+        if not self.resumable:
+            raise InputError("only a recording opened with resumable=True has a position")
+        return Position(self._mark, self._layout, self._parser, self.tally).save(self.options)
+
+    def choice(self) -> str:
+        """One line that says which columns are used, and how they are read."""
+        return self._parser.choice() + ("; newest row first, so read backwards" if self.newest_first else "")
+
+    def summary(self) -> list[str]:
+        """Lines that count the rows read, missing and set aside, and say where the latter are."""
+        lines = self.tally.lines(self._parser.word)
+        if self.tally.set_aside.get(LATE, 0) > self.tally.read / 10 and self.columns.key is None:
+            lines.append("  if the file holds several units, name the column that tells them apart with --key")
+        if self._parser.footer:
+            lines.append(f"  {len(self._parser.footer)} unreadable at the end, from {self._parser.problem}")
+        if self.resumable and (held := self.gate.held):
+            lines.append(f"  {held:,} held until a later row confirms the time")
+        if self._text and self._text.unfinished:
+            lines.append(f"  line {self._text.unfinished} has no line end yet, and is left for the next run")
+        return lines
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._started:
+            raise InputError(f"{self.name} has been read already: open it again")
+        self._started = True
+        with self._naming_errors():
+            for batch in self._backwards() if self.newest_first else self._forwards():
+                self.touched = [None] if batch.keys is None else list(batch.keys.names) if self.resumable else []
+                yield from self._passed(self.gate.sift(batch))
+            if not self.resumable:
+                self.tally.note("footer", self._parser.footer)
+                self._parser.footer = []
+                yield from self._passed(self.gate.finish())
+        self.close()
+
+    def _passed(self, verdict: Verdict) -> Iterator[Batch]:
+        self.tally.count(verdict)
+        if len(verdict.kept) or self.resumable:
+            yield verdict.kept
+
+    def _forwards(self) -> Iterator[Batch]:
+        for cells in self._chunks:
+            batch = self._parser.parse(cells, self.tally)
+            self._mark = list(cells.mark)
+            self._rows_done = int(cells.rows.max(initial=self._rows_done))
+            yield batch
+
+    def _backwards(self) -> Iterator[Batch]:
+        spool: Spool[Batch] = Spool()
+        self._stack.callback(spool.close)
+        for batch in self._forwards():
+            spool.append(batch)
+        for batch in spool.items(backwards=True):
+            yield batch[np.arange(len(batch))[::-1]]
+
+    def _open_table(self, saved: Position | None) -> Table:
+        opened = self._opened
+        if saved and (saved.layout is None) != (opened.format != "text"):
+            raise InputError(OTHER_INPUT)
+        if opened.format == "text":
+            self._text = Text(opened.stream, self.options.encoding, self.resumable)
+            table = TextTable(iter(self._text), self.options, saved.layout if saved else None)
+            self._layout = table.layout
+            return table
+        other: Table = (
+            ParquetTable(opened.stream, self.resumable)
+            if opened.format == "parquet"
+            else SheetTable(opened.stream, self.options, self.resumable)
+        )
+        if saved and saved.parser.names != other.names:
+            raise InputError(OTHER_INPUT)
+        return other
+
+    def _look_ahead(self, chunks: Iterator[Cells]) -> Iterator[Cells]:
+        """Read on until the file has shown how its cells are meant and which way it runs. One chunk mostly does."""
+        spool: Spool[Cells] = Spool()
+        self._stack.callback(spool.close)
+        parser, doubtful, first_time = self._parser, None, None
+        backwards = False if self.tally.read > 2 else None
+        for cells in chunks:
+            spool.append(cells)
+            if parser.doubt(cells) or (doubtful is not None and parser.doubt(doubtful)):
+                doubtful = doubtful or cells
+                continue
+            doubtful = None
+            backwards = is_newest_first(parser, cells, first_time) if backwards is None else backwards
+            if backwards is not None:
+                break
+            if first_time is None and parser.time and len(cells.rows):
+                first_time = float(parser.time.rough(parser.time_cells(cells))[0])
+        if doubtful is not None:
+            parser.refuse(doubtful)
+        self.newest_first = bool(backwards)
+        if self.newest_first and self.resumable:
+            raise InputError(NEWEST_FIRST)
+        return chain(spool.items(), chunks)
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.close()
+            if isinstance(error, InputError):
+                raise InputError(f"{self.name}: {error}") from None
+            unnumbered = type(error) is OSError and error.errno is None  # as Arrow reports a damaged Parquet file
+            if unnumbered or isinstance(error, EOFError | zlib.error | BadGzipFile | pa.ArrowException):
+                raise InputError(f"{self.name}: it is damaged or cut short ({error})") from None
+            raise
+
+
+def read(path: str | os.PathLike[str], *, reference: str | None = None, **options: Any) -> Recording:
+    """Open a recording. The keywords are the fields of `ReadOptions`, such as `value`, `time` and `key`."""
+    return Recording(path, ReadOptions(**options), reference)

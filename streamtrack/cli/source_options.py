@@ -1,0 +1,53 @@
+"""The file argument and the options that say how to read it, shared by every command that reads one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from streamtrack.adapters.files import ReadOptions, Recording
+from streamtrack.batch import Batch
+from streamtrack.cli.output import progress, say
+from streamtrack.ordering import Gate
+
+FILE_HELP = "A CSV, JSON Lines, Parquet or xlsx file, gzipped or not, or `-` for standard input."
+SourceFile = Annotated[Path, Parameter(help=FILE_HELP, allow_leading_hyphen=True)]
+OptionalSourceFile = Annotated[Path | None, Parameter(help=FILE_HELP, allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="File (what you leave out is found in it)")
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions(ReadOptions):
+    def open(
+        self,
+        path: Path | str,
+        reference: str | None = None,
+        *,
+        reference_optional: bool = False,
+        resumable: bool = False,
+        position: dict[str, Any] | None = None,
+        gate: Gate | None = None,
+    ) -> Recording:
+        """Open a file with these options. `Recording` explains the other arguments."""
+        return Recording(
+            path,
+            self,
+            reference,
+            reference_optional=reference_optional,
+            resumable=resumable,
+            position=position,
+            gate=gate,
+        )
+
+
+def replay(recording: Recording) -> Iterator[Batch]:
+    """A recording's batches, with its choice of columns said before, a progress bar during, and its summary after."""
+    say(recording.choice())
+    with recording, progress(Path(recording.name).name, recording.size) as advance:
+        for batch in recording:
+            yield batch
+            advance(recording.done)
+    for line in recording.summary():
+        say(line)
