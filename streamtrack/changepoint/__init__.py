@@ -1,6 +1,6 @@
 """When a signal changed: `locate` for a recording, `ChangeDetector` for a stream."""
 
 from streamtrack.changepoint.events import ChangeEvent
-from streamtrack.changepoint.online import ChangeDetector
+from streamtrack.changepoint.online import ChangeDetector, ShiryaevDetector
 
-__all__ = ["ChangeDetector", "ChangeEvent"]
+__all__ = ["ChangeDetector", "ChangeEvent", "ShiryaevDetector"]

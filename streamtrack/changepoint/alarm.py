@@ -1,15 +1,17 @@
 """What `ChangeDetector` works out only now and then: its threshold, and the date and size of a change."""
 
 import math
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 if TYPE_CHECKING:
     from streamtrack.changepoint.evidence import Splits
+    from streamtrack.changepoint.trend import Trend
 
-RIVAL = 2.0  # a split within this much log likelihood of the best belongs in the interval
-MARGIN = 3.0  # in units of (noise / size)^2 readings: how far likely splits reach past the hull's vertices
+RIVAL = 2.5  # a split within this much log likelihood of the best belongs in the interval
+MARGIN = 3.5  # in units of (noise / size)^2 readings: how far likely splits reach past the hull's vertices
 
 
 def threshold_for(readings: float) -> float:
@@ -22,17 +24,44 @@ def median(values: list[float]) -> float:
     return sorted(values)[(len(values) - 1) // 2]
 
 
-def describe(splits: "Splits") -> tuple[float, float, float, float]:
-    """The time of the best split, the earliest and latest likely times, and the shift."""
-    hull, n = splits.hull, splits.n
+def without_slope(values: list[float], times: list[float]) -> tuple[float, float, list[float]]:
+    """The median slope between readings (Theil and Sen), the mean time between them, and what the slope leaves."""
+    pace = (times[-1] - times[0]) / (len(times) - 1)
+    if not pace > 1e-60:
+        return 0.0, 1.0, values
+    pairs = combinations(zip(times, values, strict=True), 2)
+    slope = median([(y - x) / (t - s) for (s, x), (t, y) in pairs if t - s > pace / 2])
+    return slope, pace, [y - values[0] - slope * (t - times[0]) for t, y in zip(times, values, strict=True)]
+
+
+def describe(splits: "Splits", trend: "Trend | None") -> tuple[float, float, float, float]:
+    """The most likely time of the change, the earliest and latest likely times, and its size."""
+    hull, n = list(splits.hull), splits.n
     k, before, time = hull[splits.best : splits.best + 3]
     size = (splits.total - before) / (n - k) - before / k
     gain = splits.gain(splits.best)
-    discount = splits.correlation_discount(gain)
+    discount = splits.discount(gain)
     top = splits.score(splits.best)
-    rivals = [hull[at] for at in splits.vertices() if (top - splits.score(at)) * discount <= RIVAL]
-    margin = MARGIN * max(splits.squares - gain, 0.0) / (n * size * size * discount)
+    rivals = [k, *(hull[at] for at in splits.vertices() if (top - splits.score(at)) * discount <= RIVAL)]
+    margin = MARGIN * max(splits.squares - gain, 0.0) / gain * k * (n - k) / (n * n * discount)
+    places = [k, min(rivals) - margin, max(rivals) + margin]
+    if trend is not None:
+        lag, response = _slope_response(n - k, trend.gain)
+        places = [k - lag, places[1] - 2 * lag, places[2] - 0.3 * lag]
+        size /= response * ((trend.then - time) / (n - k) or trend.pace)
+    # Between the hull's vertices, readings are taken to be evenly spaced.
     known = sorted({(hull[at], hull[at + 2]) for at in splits.vertices()})
-    ends = [max(round(min(rivals) - margin), 1), min(round(max(rivals) + margin), n - 1)]
-    earliest, latest = np.interp(ends, *zip(*known, strict=True)).tolist()
+    places = [min(max(round(place), 1), n - 1) for place in places]
+    time, earliest, latest = np.interp(places, [k for k, _ in known], [t for _, t in known]).tolist()
     return time, earliest, latest, size
+
+
+def _slope_response(readings: float, gain: float) -> tuple[float, float]:
+    """How many readings late a step fits the innovations that follow a change of slope, and their mean per slope.
+
+    A filter that follows a share `gain` of each innovation is behind by (1 - (1 - gain)^a) / gain after a readings.
+    """
+    gain = min(max(gain, 1e-9), 1.0)
+    lag = (1 - gain) / (2 * (1 - gain) / readings + gain / 0.7)
+    fading = (1 - gain) ** (lag + 1) * (1 - (1 - gain) ** readings) / (gain * readings)
+    return lag, max((1 - fading) / gain, 1.0)

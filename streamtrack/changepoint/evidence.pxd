@@ -5,6 +5,8 @@ cdef double MOST_CORRELATION, CORRELATION_COST
 
 @cython.locals(x=double)
 cdef double bennett(double x) noexcept
+cpdef double correlation_discount(double n, double squares, double rest, double steps) noexcept
+cdef double misfit(double n, double squares, double steps) noexcept
 cdef double entropy(double ones, double total) noexcept
 cdef double beyond(double value, double noise) noexcept
 
@@ -33,7 +35,4 @@ cdef class Splits:
 
     @cython.locals(jump=double)
     cdef double tail_discount(self, double shift, double variance) noexcept
-    cpdef double correlation_discount(self, double gain) noexcept
-
-    @cython.locals(phi=double)
-    cdef double misfit(self, double squares) noexcept
+    cpdef double discount(self, double gain) noexcept

@@ -51,7 +51,8 @@ class Splits:
         room = len(self.hull) // 6
         if not (0 <= self.lower <= room and 0 <= self.upper <= room and room <= MOST_VERTICES):
             raise ValueError("the hull does not fit its array")
-        splits = [self.hull[at] for at in self.vertices()]
+        hull = list(self.hull)
+        splits = [hull[at] for at in self.vertices()]
         if not (
             0 <= self.n < 1e18 and all(0 <= k <= self.n for k in splits) and 0 <= self.best <= max(6 * room - 3, 0)
         ):
@@ -137,7 +138,7 @@ class Splits:
                     if score > top:
                         top = score
                         self.best = at
-        return top * self.correlation_discount(self.gain(self.best)) if top > least else 0.0
+        return top * self.discount(self.gain(self.best)) if top > least else 0.0
 
     def gain(self, at: int) -> float:
         """How far the split at this place in `hull` lowers the sum of squares."""
@@ -174,20 +175,29 @@ class Splits:
         jump = (skew if shift > 0 else -skew) + 0.5 * sqrt(max(kurtosis - skew * skew, 0.0))
         return bennett(jump * sqrt(spread) * fabs(shift) / variance)
 
-    def correlation_discount(self, gain: float) -> float:
-        """The share of a split's evidence that is left when the noise may be autoregressive, with or without it."""
-        rest = max(self.squares - gain, 1e-12 * self.squares)
-        if not 0 < rest < (1 - 1e-12) * self.squares:
-            return 1.0
-        return min((self.misfit(self.squares) - self.misfit(rest)) / log(self.squares / rest), 1.0)
+    def discount(self, gain: float) -> float:
+        return correlation_discount(self.n, self.squares, self.squares - gain, self.steps)
 
-    def misfit(self, squares: float) -> float:
-        """The log of the sum of squared innovations, for residuals with this sum of squares."""
-        phi = min(1 - self.steps / (2 * squares), MOST_CORRELATION)
-        left = (1 - phi) * (1 - phi) * squares + phi * self.steps
-        if phi <= 0 or not left > 0:
-            return log(squares)
-        return min(log(squares), log(left) + 2 * CORRELATION_COST / self.n)
+
+def correlation_discount(n: float, squares: float, rest: float, steps: float) -> float:
+    """The share of a split's log likelihood ratio that is left when the noise may be autoregressive.
+
+    The residuals' sum of squares is `squares` without the split and `rest` with it. `steps` is that of their
+    differences, which one split hardly alters. Each hypothesis gets the correlation that suits it best.
+    """
+    rest = max(rest, 1e-12 * squares)
+    if not 0 < rest < (1 - 1e-12) * squares:
+        return 1.0
+    return min(max((misfit(n, squares, steps) - misfit(n, rest, steps)) / log(squares / rest), 1e-9), 1.0)
+
+
+def misfit(n: float, squares: float, steps: float) -> float:
+    """The log of the sum of squared innovations, for residuals with these sums."""
+    phi = min(1 - steps / (2 * squares), MOST_CORRELATION)
+    left = (1 - phi) * (1 - phi) * squares + phi * steps
+    if phi <= 0 or not left > 0:
+        return log(squares)
+    return min(log(squares), log(left) + 2 * CORRELATION_COST / n)
 
 
 def bennett(x: float) -> float:

@@ -2,25 +2,28 @@
 
 from typing import Any, Self
 
-from cython.cimports.libc.math import fabs, isnan, log
+from cython.cimports.libc.math import exp, fabs, isnan, log, sqrt
 
-from streamtrack.changepoint.alarm import describe, median, threshold_for
+from streamtrack.changepoint.alarm import describe, median, threshold_for, without_slope
 from streamtrack.changepoint.events import ChangeEvent
 from streamtrack.changepoint.evidence import Splits
+from streamtrack.changepoint.trend import Trend
 from streamtrack.detector import Detector
-from streamtrack.errors import number
+from streamtrack.errors import InputError, chance, number
 
 WARM_UP = 10  # readings held back at the start, until a spike among them can be told; also the length of `held`
 WILD = 4.0  # in mean absolute differences of successive readings: 4.5 standard deviations of independent noise
 NOTHING_HELD = (0.0,) * WARM_UP
 UNKNOWN = float("nan")
+NO_ODDS = -700.0  # the log of odds that are 0 for all purposes
 
 
 class ChangeDetector(Detector):
     """Fires when the level of a stream shifts, by any amount and either way, and then starts afresh.
 
     `false_alarm_every` is the mean number of readings between false alarms. The noise is learned: its size, its
-    tails and its correlation. `warning` is True while the evidence is well on its way to an event.
+    tails and its correlation. With `drift=True` it fires when the slope of a trend changes instead. `warning` is
+    True while the evidence is well on its way to an event.
 
     After Romano, Eckley, Fearnhead and Rigaill (2023), "Fast online changepoint detection via functional pruning
     CUSUM statistics".
@@ -31,37 +34,43 @@ class ChangeDetector(Detector):
     [(205.0, 200.0)]
     """
 
-    STATE = (*Detector.STATE, "warning", "held", "held_times", "holding", "spread", "spikes", "evidence")
+    STATE = (*Detector.STATE, "warning", "held", "held_times", "holding", "held_above", "spread", "spikes", "evidence")
     TRACED = ("level", "evidence")
 
-    def __init__(self, false_alarm_every: float = 10_000, *, key: Any = None) -> None:
+    def __init__(self, false_alarm_every: float = 10_000, *, drift: bool = False, key: Any = None) -> None:
         Detector.__init__(self, key)
         self.false_alarm_every = number("false_alarm_every", false_alarm_every, least=100)
         self.threshold = threshold_for(self.false_alarm_every)
+        if not isinstance(drift, bool):
+            raise InputError(f"drift must be True or False, not {drift!r:.40}")
+        self.drift = drift
         self.splits = Splits()
+        self.trend = Trend() if drift else None
         self.held = list(NOTHING_HELD)
         self.held_times = list(NOTHING_HELD)
         self.start_afresh()
 
     def settings(self) -> dict[str, Any]:
-        return {"false_alarm_every": self.false_alarm_every}
+        return {"false_alarm_every": self.false_alarm_every, "drift": self.drift}
 
     def spawn(self, key: Any = None) -> Self:
-        return type(self)(self.false_alarm_every, key=key)
+        return type(self)(self.false_alarm_every, drift=self.drift, key=key)
 
     def parts(self) -> list[Any]:
-        return [self, self.splits]
+        return [self, self.splits] if self.trend is None else [self, self.splits, self.trend]
 
     def check_state(self) -> None:
         if not 0 <= self.holding < WARM_UP:
             raise ValueError("too many readings are held")
-        self.splits.check()
+        for part in self.parts()[1:]:
+            part.check()
 
     def start_afresh(self) -> None:
         self.splits.clear()
         self.warning = False
         self.evidence = 0.0
         self.holding = 0
+        self.held_above = False
         self.spread = 0.0  # the recent mean absolute difference of successive readings
         self.spikes = 0.0  # how many were set aside
 
@@ -73,7 +82,7 @@ class ChangeDetector(Detector):
         self.warning = self.evidence > least
         if self.evidence <= self.threshold:
             return False
-        self.found = describe(self.splits)
+        self.found = describe(self.splits, self.trend)
         self.start_afresh()
         return True
 
@@ -84,7 +93,7 @@ class ChangeDetector(Detector):
         return ChangeEvent(label(self.now), label(change), (label(earliest), label(latest)), size, self.key)
 
     def record(self, trace: Any, row: int) -> None:
-        trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n else UNKNOWN
+        trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else UNKNOWN
         trace[row, 1] = self.evidence
 
     def hold(self, y: float, t: float) -> None:
@@ -100,19 +109,20 @@ class ChangeDetector(Detector):
             if self.holding == WARM_UP:
                 self.warm_up()
             return False
-        x = y - splits.origin
+        x = (y if self.trend is None else self.trend.surprise(y, t)) - splits.origin
         move = fabs(x - splits.last)
         # One step of the last digit is never wild, and neither is the first move of a stream that stood still.
         limit = max(WILD * self.spread, 2.5 * (splits.resolution if splits.resolution > 0 else move))
         self.spread += (min(move, limit) - self.spread) / min(splits.n + self.spikes, 100.0)
         wild = fabs(x - splits.mean) > limit and move > 0.6 * limit
-        if self.holding and not (wild and (x > splits.last) == (self.held[0] - splits.origin > splits.last)):
+        if self.holding and not (wild and (x > splits.last) == self.held_above):
             self.spikes += self.holding
             self.holding = 0
         if not wild:
-            splits.add(y, t, limit)
+            self.accept(y, t, limit)
             return True
         self.hold(y, t)
+        self.held_above = x > splits.last
         if self.holding >= 2:
             self.warning = True
         # A run of wild readings is a jump once it is too long to be spikes, at the rate that they have come so far.
@@ -122,23 +132,121 @@ class ChangeDetector(Detector):
         self.release(limit)
         return True
 
+    def accept(self, y: float, t: float, limit: float) -> int:
+        if self.trend is None:
+            return self.splits.add(y, t, limit)
+        innovation = self.trend.surprise(y, t)
+        if self.trend.absorb(y, t):
+            self.splits.add(innovation, t, limit)
+            self.splits.resolution = self.trend.resolution
+        return 0
+
     def release(self, limit: float) -> int:
+        """Pass on a run of wild readings. On a level, a spike within the run is pulled in."""
         middle = median([self.held[i] for i in range(self.holding)])
         for i in range(self.holding):
-            self.splits.add(min(max(self.held[i], middle - limit), middle + limit), self.held_times[i], limit)
+            value = self.held[i] if self.drift else min(max(self.held[i], middle - limit), middle + limit)
+            self.accept(value, self.held_times[i], limit)
         self.holding = 0
         return 0
 
     def warm_up(self) -> int:
-        """Pass on the first readings, but for those that are far from most others and from their neighbours."""
+        """Pass on the first readings, but for those that are far from most of their neighbours."""
         values = list(self.held)
+        slope = pace = 0.0
+        if self.drift:
+            slope, pace, values = without_slope(values, list(self.held_times))
         moves = [abs(values[i] - values[i - 1]) for i in range(1, WARM_UP)]
         self.spread = median([move for move in moves if move > 0] or [0.0])
         limit = 2 * WILD * self.spread
         for i in range(WARM_UP):
             first = min(max(i - 2, 0), WARM_UP - 5)
-            value = self.held[i]
-            if fabs(value - median(values[first : first + 5])) <= limit:
-                self.splits.add(value, self.held_times[i], limit)
+            if abs(values[i] - median(values[first : first + 5])) > limit:
+                continue
+            if self.trend is not None and pace > 0:
+                self.trend.start(self.held[i], self.held_times[i], slope, pace)
+                pace = 0.0
+            else:
+                self.accept(self.held[i], self.held_times[i], limit)
         self.holding = 0
         return 0
+
+
+class ShiryaevDetector(Detector):
+    """Shiryaev's rule, for a change from the mean `before` to the mean `after` in Gaussian noise of known `sigma`.
+
+    `hazard` is the chance of the change at each reading, missing ones included. The rule fires when `probability`,
+    the posterior probability that the change has happened, reaches `confidence`; no rule with so few false alarms is
+    quicker on average. It then watches for the change back. An event's `change_time` is the posterior mean.
+
+    Shiryaev (1963), "On optimum methods in quickest detection problems".
+
+    >>> detector = ShiryaevDetector(before=0, after=1, sigma=0.5, hazard=0.01)
+    >>> [(event.time, round(event.change_time)) for event in detector.update_many([0] * 20 + [1] * 20)]
+    [(25.0, 20)]
+    """
+
+    STATE = (*Detector.STATE, "changed", "log_odds", "when", "scatter")
+    TRACED = ("probability",)
+
+    def __init__(
+        self, before: float, after: float, sigma: float, hazard: float, confidence: float = 0.99, *, key: Any = None
+    ) -> None:
+        Detector.__init__(self, key)
+        self.before = number("before", before)
+        self.after = number("after", after)
+        self.sigma = number("sigma", sigma, positive=True)
+        self.hazard = chance("hazard", hazard)
+        self.confidence = chance("confidence", confidence)
+        if not 0 < number("(after - before) / sigma", abs(self.after - self.before) / self.sigma):
+            raise InputError(f"before and after must differ, and both are {self.before:g}")
+        self.changed = False  # the mean is `after`, as of the latest event
+        self.log_odds = NO_ODDS
+        self.when = self.scatter = 0.0  # the mean and variance of the change's time, if it has happened
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("before", "after", "sigma", "hazard", "confidence")}
+
+    def spawn(self, key: Any = None) -> Self:
+        return type(self)(self.before, self.after, self.sigma, self.hazard, self.confidence, key=key)
+
+    def check_state(self) -> None:
+        if not (self.log_odds <= -NO_ODDS and self.scatter >= 0):
+            raise ValueError("the posterior is not a distribution")
+
+    @property
+    def probability(self) -> float:
+        """That the mean has changed since the latest event."""
+        return logistic(self.log_odds)
+
+    def step(self, y: float, t: float) -> bool:
+        # A change just before this reading joins the earlier candidates. The reading then favours all of them alike.
+        earlier = exp(self.log_odds)
+        new = self.hazard / (earlier + self.hazard)
+        gap = self.now - self.when
+        self.when = self.now - (1 - new) * gap
+        self.scatter = (1 - new) * (self.scatter + new * gap * gap)
+        self.log_odds = log((earlier + self.hazard) / (1 - self.hazard))
+        if not isnan(y):
+            shift = (self.before - self.after if self.changed else self.after - self.before) / self.sigma
+            self.log_odds += shift * (y - 0.5 * (self.before + self.after)) / self.sigma
+        self.log_odds = max(self.log_odds, NO_ODDS)
+        if logistic(self.log_odds) < self.confidence:
+            return False
+        self.changed = not self.changed
+        self.log_odds = NO_ODDS
+        return True
+
+    def event(self, y: float) -> ChangeEvent:
+        label = self.clock.label
+        reach = 1.645 * sqrt(self.scatter)
+        interval = label(self.when - reach), label(min(self.when + reach, self.now))
+        size = self.after - self.before if self.changed else self.before - self.after
+        return ChangeEvent(label(self.now), label(self.when), interval, size, self.key)
+
+    def record(self, trace: Any, row: int) -> None:
+        trace[row, 0] = logistic(self.log_odds)
+
+
+def logistic(x: float) -> float:
+    return 1 / (1 + exp(-x)) if x > 0 else exp(x) / (1 + exp(x))
