@@ -24,6 +24,8 @@ CHUNK = 32768  # rows converted and checked at a time: small enough to stay in t
 
 # The only classes that saved bytes can name, and where each lives.
 SAVED_CLASSES = {
+    "ChangeDetector": "streamtrack.changepoint.online",
+    "ShiryaevDetector": "streamtrack.changepoint.online",
     "Tracker": "streamtrack.tracker",
 }
 
