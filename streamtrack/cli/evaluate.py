@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from streamtrack.adapters.files import Recording
 from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, progress, say
 from streamtrack.cli.simulate import Epsilon, known_model
+from streamtrack.cli.source_options import OptionalSourceFile, SourceOptions, replay
 from streamtrack.errors import InputError
-from streamtrack.evaluation import Evaluation, FixedGain, baselines, evaluate_simulated
+from streamtrack.evaluation import Evaluation, FixedGain, baselines, evaluate_recorded, evaluate_simulated
+from streamtrack.evaluation.evaluator import Unit
 from streamtrack.evaluation.parallel import cores
 from streamtrack.evaluation.runs import read_limits
 from streamtrack.model import Model
@@ -41,11 +45,15 @@ class RunOptions:
 
 
 def evaluate(
+    file: OptionalSourceFile = None,
+    /,
     *,
     above: Annotated[list[float] | None, Parameter(name=["--above", "--level"])] = None,
     below: list[float] | None = None,
+    reference: str | None = None,
     gain: list[float] | None = None,
-    errors_in: Literal["readings", "time"] | None = None,
+    errors_in: Unit | None = None,
+    source: SourceOptions | None = None,
     simulated: RunOptions | None = None,
     model: ModelOptions | None = None,
     rule: RuleOptions | None = None,
@@ -61,6 +69,7 @@ def evaluate(
     Args:
         above: A level to rise to. Repeat it for more: each level is scored by itself.
         below: A level to fall to.
+        reference: The file's column of true values. By default `reference`, or `x` in a file from `simulate`.
         gain: Also score the rule eta(c) with this gain. May be repeated, and needs a drift.
         errors_in: By default readings for a file, and time for simulated runs.
     """
@@ -68,14 +77,15 @@ def evaluate(
     if not (limits := read_limits(above, below)):
         raise InputError("give a level: --above or --below")
     model, rule, simulated = model or ModelOptions(), rule or RuleOptions(), simulated or RunOptions()
-    with progress("Scoring", 1.0) as advance:
-        shared: dict[str, Any] = {"above": above, "below": below, "progress": advance}
-        truth = known_model(model, simulated.epsilon)
-        rules = _rules(truth, rule, 1.0, gain, simulated.learn)
-        options = {name: getattr(simulated, name) for name in ("runs", "seed", "steps", "dt")}
-        workers = cores() if simulated.workers is None else simulated.workers
-        result = evaluate_simulated(rules, truth, errors_in=errors_in or "time", workers=workers, **options, **shared)
-        subject = f"{simulated.runs:,} runs of {truth}"
+    source, scoring = source or SourceOptions(), _Scoring(above, below, rule, gain or [], errors_in)
+    if file is None:
+        if reference is not None or source != SourceOptions():
+            raise InputError("options that say how to read a file need a file")
+        subject, result = scoring.simulated(known_model(model, simulated.epsilon), simulated)
+    else:
+        if simulated != RunOptions(epsilon=simulated.epsilon):
+            raise InputError("--runs, --seed, --steps, --dt, --learn and --workers are for simulated runs, not a file")
+        subject, result = scoring.recorded(_open(file, source, reference), model, simulated.epsilon)
     levels = ", ".join(f"{limit.side} {limit.level:.15g}" for limit in limits)
     say(f"{subject}, {levels}. Errors are in {result.errors_in}.")
     print_scores(result, json)
@@ -87,17 +97,77 @@ def evaluate(
             plot_errors(result, axes[1])
 
 
-def _rules(
-    model: Model, rule: RuleOptions, time_unit: float, gains: list[float] | None, learn: bool = False
-) -> dict[str, Any]:
-    settings = {"confidence": rule.confidence, "lead": rule.lead * time_unit, "clear": rule.clear}
-    tracker = partial(Tracker, **settings, rearm=not rule.once)  # type: ignore[arg-type]
-    rules: dict[str, Any] = {"tracker": partial(tracker, model=model)}
-    if learn:
-        rules["learning tracker"] = partial(tracker, model=replace(Model(), wiener=model.wiener))
-    if rule.confidence is not None or rule.lead:
-        rules["eta*"] = partial(Tracker, model=model)
-    return rules | baselines(model) | {f"eta({gain:g})": FixedGain(gain, model) for gain in gains or []}
+@dataclass(frozen=True)
+class _Scoring:
+    """What is scored. Each of the two ways returns its subject in words, and the result."""
+
+    above: list[float] | None
+    below: list[float] | None
+    rule: RuleOptions
+    gains: list[float]
+    errors_in: Unit | None
+
+    def simulated(self, model: Model, options: RunOptions) -> tuple[str, Evaluation]:
+        with progress("Scoring", 1.0) as advance:
+            result = evaluate_simulated(
+                self._rules(model, learn=options.learn),
+                model,
+                above=self.above,
+                below=self.below,
+                runs=options.runs,
+                seed=options.seed,
+                dt=options.dt,
+                steps=options.steps,
+                errors_in=self.errors_in or "time",
+                workers=cores() if options.workers is None else options.workers,
+                progress=advance,
+            )
+        return f"{options.runs:,} runs of {model}", result
+
+    def recorded(self, recording: Recording, options: ModelOptions, epsilon: float | None) -> tuple[str, Evaluation]:
+        with recording:
+            dated = recording.clock is not None and recording.clock.dated
+            model = options.build(dated) if epsilon is None else known_model(options, epsilon, dated)
+            rules = self._rules(model, options.seconds_per_unit)
+            batches = list(replay(recording))
+        with progress("Scoring", 1.0) as advance:
+            result = evaluate_recorded(
+                rules,
+                batches,
+                above=self.above,
+                below=self.below,
+                errors_in=self.errors_in or "readings",
+                time_unit=options.seconds_per_unit,
+                progress=advance,
+            )
+        if dated and self.errors_in == "time":
+            result = replace(result, errors_in=f"time ({options.time_unit or 's'})")
+        crossed, units = result["raw"].crossed, len(result.cases.keys)
+        return f"{crossed:,} crossing{'s' * (crossed != 1)} in {units:,} unit{'s' * (units != 1)}", result
+
+    def _rules(self, model: Model, time_unit: float = 1.0, learn: bool = False) -> dict[str, Any]:
+        rule = self.rule
+        tracker = partial(
+            Tracker, confidence=rule.confidence, lead=rule.lead * time_unit, rearm=not rule.once, clear=rule.clear
+        )
+        rules: dict[str, Any] = {"tracker": partial(tracker, model=model)}
+        if learn:
+            rules["learning tracker"] = partial(tracker, model=Model(wiener=model.wiener))
+        if rule.confidence is not None or rule.lead:
+            rules["eta*"] = partial(Tracker, model=model)
+        return rules | baselines(model) | {f"eta({gain:g})": FixedGain(gain, model) for gain in self.gains}
+
+
+def _open(file: Path, source: SourceOptions, reference: str | None) -> Recording:
+    if reference is not None:
+        return source.open(file, reference)
+    recording = source.open(file, "reference", reference_optional=True)
+    if recording.columns.reference is not None:
+        return recording
+    recording.close()
+    if file.is_file() and (recording.columns.time, recording.columns.value) == ("t", "y"):
+        return source.open(file, "x")
+    raise InputError(f"{recording.name} has no column 'reference': name the column of true values with --reference")
 
 
 def print_scores(result: Evaluation, json: bool = False) -> None:

@@ -23,15 +23,17 @@ Epsilon = Annotated[
 ENDINGS = {".csv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
-def known_model(options: ModelOptions | None, epsilon: float | None) -> Model:
+def known_model(options: ModelOptions | None, epsilon: float | None, dated: bool = False) -> Model:
     """The model of the options, with the published one filling what they leave open."""
     options = options or ModelOptions()
     if epsilon is not None and options.walk_noise is not None:
         raise InputError("--epsilon and --walk-noise say the same thing: give one")
-    model = options.build()
+    model = options.build(dated)
     if epsilon is None and (options.noise, options.walk_noise, options.model) == (None, None, None):
         epsilon = 0.5
-    usual: dict[str, Any] = {"drift": 1.0, "volatility": 1.0, "noise": 0.0, "start": 0.0}
+    usual: dict[str, Any] = (
+        Model(drift=1, volatility=1, noise=0, start=0).rescale_time(options.seconds_per_unit).to_dict()
+    )
     model = replace(model, **{name: value for name, value in usual.items() if getattr(model, name) is None})
     if epsilon is None:
         return model
@@ -61,7 +63,7 @@ def simulate(
         steps: Readings after the first row.
         seed: The same seed gives the same stream.
         output: A .csv, .parquet or .jsonl file. By default CSV goes to standard output.
-        runs: With more than one, a first column, `run`, numbers them.
+        runs: With more than one, a first column, `unit`, numbers them.
         dt: The time between readings.
         above: Also report when the hidden value truly first rose to this level.
         below: Or when it first fell to this one.
@@ -101,8 +103,8 @@ def _tables(batches: Iterable[Batch]) -> Iterator[Any]:
 
     for batch in batches:
         assert batch.times is not None
-        run = {} if batch.keys is None else {"run": np.asarray(batch.keys.names)[batch.keys.codes]}
-        yield pa.table(run | {"t": batch.times.column(), "x": batch.reference, "y": batch.readings})
+        unit = {} if batch.keys is None else {"unit": np.asarray(batch.keys.names)[batch.keys.codes]}
+        yield pa.table(unit | {"t": batch.times.column(), "x": batch.reference, "y": batch.readings})
 
 
 def _write(tables: Iterator[Any], file: Any, kind: str) -> None:

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from streamtrack.adapters.simulated import SimulatedSource
 
 from streamtrack import InputError, Model
+from streamtrack.adapters.simulated import SimulatedSource
 from streamtrack.batch import by_key
 from streamtrack.evaluation import simulate
 from streamtrack.evaluation.simulation import Process, Walk

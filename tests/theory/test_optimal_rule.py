@@ -1,6 +1,9 @@
 """The real tracker against figures from an independent simulation with a fine grid."""
 
 import math
+import runpy
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -47,3 +50,10 @@ def test_the_median_rule_beats_eta_star_at_a_near_level():
     gain = abs(result["eta*"].errors) - abs(result["median"].errors)
     assert gain.mean() == pytest.approx(56.85 - 46.29, abs=3.1 * gain.std() / math.sqrt(len(gain)))
     assert gain.mean() > 0.1 * result["eta*"].mae
+
+
+def test_the_example_prints_the_table(monkeypatch, capsys):
+    script = Path(__file__).parents[2] / "examples" / "optimal_rule.py"
+    monkeypatch.setattr(sys, "argv", [script.name, "--runs", "10"])
+    runpy.run_path(str(script), run_name="__main__")
+    assert [line.count("±") for line in capsys.readouterr().out.splitlines()] == [0, 0, 4, 4, 4, 4, 4]
