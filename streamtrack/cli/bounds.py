@@ -60,6 +60,7 @@ def bounds(
             mean = f"between {cell(crossing.mean_lower)} and {cell(crossing.mean_upper)}"
             print(f"The mean crossing time is {cell(crossing.mean_lower) if setting.wiener else mean}.")
             print(f"The crossing is on average at most {cell(crossing.deviation)} from {cell(crossing.mean_lower)}.")
+        if crossing and not setting.wiener:
             print(f"The mean overshoot is at most {cell(crossing.overshoot)}.")
         if need:
             print(_sensor_advice(need, error))

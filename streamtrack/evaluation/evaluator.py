@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -74,7 +75,7 @@ def evaluate_simulated(
     def score(grids: Grids, runs: int, first_share: float, share: float) -> tuple[dict[str, Score], int]:
         trials = [Trial(process, limit, _flat(grids), steps, skip) for limit in limits]
         table = np.empty((runs, len(limits), len(trials[0].rules) + 1, 2))
-        for index, rows in enumerate(in_order(lambda run: [t.play(seed, run) for t in trials], runs, workers)):
+        for index, rows in enumerate(in_order(partial(_play, trials, seed), runs, workers)):
             table[index] = rows
             if progress:
                 progress(first_share + share * (index + 1) / runs)
@@ -135,6 +136,10 @@ def evaluate_recorded(
     if unordered:
         notes.append(f"Time stepped back in {unordered} of {len(units)} runs, whose rows were put in order of time.")
     return _evaluation(_best(grids, table, list(units), limits, False), grids, errors_in, notes, "in the recording")
+
+
+def _play(trials: list[Trial], seed: int, run: int) -> list[Floats]:
+    return [trial.play(seed, run) for trial in trials]
 
 
 def _recorded_run(batch: Batch) -> Run:

@@ -5,6 +5,7 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,7 @@ class DetectorRule(Rule):
 
 
 def _copier(template: Any) -> Callable[[], Any]:
-    return template.spawn if isinstance(template, Detector) else lambda: copy.deepcopy(template)
+    return template.spawn if isinstance(template, Detector) else partial(copy.deepcopy, template)
 
 
 def _maker(factory: Any, limit: Limit) -> Callable[[], Any]:
@@ -101,7 +102,7 @@ def _maker(factory: Any, limit: Limit) -> Callable[[], Any]:
         sample = factory(**level)
     except TypeError:
         sample, level = factory(), {}
-    return sample.spawn if isinstance(sample, Detector) else lambda: factory(**level)
+    return sample.spawn if isinstance(sample, Detector) else partial(factory, **level)
 
 
 def _takes_time(update: Any) -> bool:

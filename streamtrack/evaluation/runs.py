@@ -41,7 +41,7 @@ def read_limits(above: Levels, below: Levels) -> list[Limit]:
     return list(dict.fromkeys(limits))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Run:
     """Readings, and the truth behind them."""
 

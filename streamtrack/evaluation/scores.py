@@ -17,7 +17,7 @@ FIGURES = ("mae", "standard_error", "bias", "median", "p90", "p99", "early", "de
 COUNTS = ("runs", "crossed", "censored", "misses", "false_alarms", "extra")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cases:
     """What was scored: each run at each level. Times are in the evaluation's unit, and infinity means never."""
 
@@ -28,7 +28,7 @@ class Cases:
     heavy_tailed: bool = False  # the error has no mean, and so a run that did not finish cannot be set aside
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Score:
     """One rule's result. An error is the first alarm's time less the crossing's, so an early alarm is negative.
 

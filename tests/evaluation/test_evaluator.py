@@ -198,10 +198,12 @@ def test_nothing_is_skipped_for_a_rule_that_could_notice():
     assert not any(DetectorRule("", other, [Limit(5000)]).reach(Process(STANDARD), Limit(5000)) for other in others)
 
 
-def test_the_result_does_not_depend_on_the_workers(monkeypatch):
+@pytest.mark.parametrize("forks", [parallel.FORKS, pytest.param(False, marks=pytest.mark.slow)])
+def test_the_result_does_not_depend_on_the_workers(monkeypatch, forks):
+    monkeypatch.setattr(parallel, "FORKS", forks)
     monkeypatch.setattr(parallel, "WORTH_SHARING", 0)
     monkeypatch.setattr(parallel, "SECONDS_A_TASK", 1e-4)
-    assert set(parallel.in_order(lambda _: os.getpid(), 3000, 2)) - {os.getpid()}
+    assert not forks or set(parallel.in_order(lambda _: os.getpid(), 3000, 2)) - {os.getpid()}
     rules = {"tracker": partial(Tracker, model=STANDARD), **baselines(STANDARD)}
     one, three = (evaluate_simulated(rules, STANDARD, above=[50, 1e6], runs=40, workers=n) for n in (1, 3))
     assert one.to_dicts() == three.to_dicts()
