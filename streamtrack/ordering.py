@@ -62,6 +62,7 @@ class Gate:
         self.clock = NUMBERS
         self.dated = False
         self.keyed = self.has_reference = self.has_rows = False
+        self.written: int = 0
         self.open_output(0)
 
     def __len__(self) -> int:
@@ -84,7 +85,7 @@ class Gate:
         codes = np.zeros(count, np.int32) if batch.keys is None else np.ascontiguousarray(batch.keys.codes, np.int32)
         given = [batch.times.seconds, batch.readings, batch.reference, batch.rows]
         columns = [np.zeros(count) if column is None else np.ascontiguousarray(column, np.float64) for column in given]
-        if any(column.shape != (count,) for column in [codes, *columns]):
+        if codes.shape != (count,) or any(column.shape != (count,) for column in columns):
             raise InputError("the columns of a batch must have one length")
         if codes.min() < 0 or codes.max() >= len(names):
             raise InputError("a key's code is not among the batch's names")
@@ -198,7 +199,9 @@ class Gate:
 
     def may_be_unset_clock(self, slot: int, t: float) -> bool:
         """Whether a key's very first row lies decades before `t`, as from a device that woke up in 1970."""
-        return self.dated and self.table[slot, LATEST] == -INFINITY and t - self.table[slot, FIRST] > 10 * YEAR
+        latest: float = self.table[slot, LATEST]
+        first: float = self.table[slot, FIRST]
+        return self.dated and latest == -INFINITY and t - first > 10 * YEAR
 
     def choose(self, slot: int, t: float) -> None:
         """Let a third time decide between two held rows. At most one stays held."""
@@ -227,9 +230,8 @@ class Gate:
         self.decide_first(slot, WILD if ended and self.table[slot, STEP] > 0 and self.is_wild(slot, leap) else KEPT)
 
     def is_wild(self, slot: int, leap: float) -> bool:
-        if self.dated:
-            return leap > YEAR and leap > WILD_DATED_STEPS * self.table[slot, STEP]
-        return leap > WILD_STEPS * self.table[slot, STEP]
+        usual: float = self.table[slot, STEP]
+        return leap > max(YEAR, WILD_DATED_STEPS * usual) if self.dated else leap > WILD_STEPS * usual
 
     def advance(self, slot: int, t: float) -> None:
         gap, usual = t - self.table[slot, LATEST], self.table[slot, STEP]
@@ -275,7 +277,7 @@ class Gate:
         self.output = np.empty((4, room))
         self.codes = np.empty(room, np.int32)
         self.verdicts = np.empty(room, np.int8)
-        self.written: int = 0
+        self.written = 0
         self.code = 0
 
     def close_output(self, names: Sequence[Any]) -> Verdict:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,14 @@ class NoRowsError(InputError):
     """The input has no readings, so far."""
 
 
+class Broken(NamedTuple):
+    """A line that does not split into the table's cells."""
+
+    line: int
+    problem: str
+    is_row: bool = False  # it is plainly meant as a whole row, and so is no footer
+
+
 @dataclass
 class Cells:
     """Some rows of a table. Cells are text, except where the format itself says that they are numbers or times."""
@@ -25,7 +33,7 @@ class Cells:
     columns: dict[int, Column]
     rows: NDArray[np.int64]  # line numbers, from 1
     skipped: dict[str, list[int]] = field(default_factory=dict)  # lines that are no rows, by what they are
-    broken: list[tuple[int, str]] = field(default_factory=list)  # lines that do not split into cells, and why
+    broken: list[Broken] = field(default_factory=list)
     mark: Sequence[int] = ()  # where the source stands after these rows: a count, then checksums
 
 

@@ -58,11 +58,19 @@ class Chooser:
         self.names, self.cells, self.options = names, sample.columns, options
         self.plain = [plain(name) for name in names]
         step = max(1, len(sample.rows) // max(5, min(200, 20_000 // len(names))))
+        rows = slice(0, self._last_row(sample) + 1, step)
         self.kinds = [
-            usual_kind(kind_of(cell) for cell in self.cells[at][::step].to_pylist() if cell not in options.missing)
+            usual_kind(kind_of(cell) for cell in self.cells[at][rows].to_pylist() if cell not in options.missing)
             for at in range(len(names))
         ]
         self.taken: set[int] = set()
+
+    @staticmethod
+    def _last_row(sample: Cells) -> int:
+        """The last row with a number in it: a footer's words say nothing about the columns."""
+        cells = list(sample.columns.values())[:50]
+        numeric = np.logical_or.reduce([arrays.matches(column[-200:], r"^\W*[0-9]") for column in cells])
+        return len(sample.rows) - 1 - int(numeric[::-1].argmax())
 
     def choose(self, reference: str | None, reference_optional: bool) -> Roles:
         """All roles but a key that only the times reveal: see `choose_key`."""
@@ -232,8 +240,8 @@ class Chooser:
 
     def _guess_value(self) -> int:
         for names in vocabulary.VALUE_NAMES:
-            kinds = ("number", "missing", "text") if "value" in names else ("number", "missing")
-            found = [at for at in self._free(*kinds) if self.plain[at] in names]
+            named = [at for at in self._free("number", "missing", "text") if self.plain[at] in names]
+            found = [at for at in named if self.kinds[at] != "text" or not self._free("number")]
             if len(found) == 1 and not (self.plain[found[0]] == "y" and "z" in self.plain):
                 others = [at for at in self._free("number") if at != found[0]]
                 if self.plain[found[0]] != "state" or not others or "entity id" in self.plain:

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from streamtrack.adapters.files import arrays
-from streamtrack.adapters.files.cells import Cells
+from streamtrack.adapters.files.cells import Broken, Cells
 from streamtrack.adapters.files.layout import COMMENT, Layout, split
 from streamtrack.adapters.files.text import Block
+from streamtrack.adapters.files.vocabulary import kind_of
 
 
 def split_delimited(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells:
@@ -68,15 +69,16 @@ def _split_each(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells:
             continue
         record: list[str] | None = split(line, separator)
         if '"' in line and line.count('"') % 2 and separator != " ":
-            record, at = _split_quoted(lines, at - 1, separator)
+            record, at = _split_quoted(lines, at - 1, len(lines) if layout.multiline else at, separator)
         if record is None:
-            cells.broken.append((number, f"a quote is not closed in {line!r:.60}"))
+            cells.broken.append(Broken(number, f"a quote is not closed in {line!r:.60}"))
         elif not "".join(record).strip() and (width > 1 or '"' not in line):
             cells.skipped.setdefault("blank", []).append(number)
         elif len(record) > width and "".join(record[width:]).strip():
-            cells.broken.append((number, f"{line!r:.60} has {len(record)} cells, and the table has {width} columns"))
+            problem = f"{line!r:.60} has {len(record)} cells, and the table has {width} columns"
+            cells.broken.append(Broken(number, problem, "text" not in map(kind_of, record[1 : width + 1])))
         elif len(record) < width and (separator == " " or len(record) < max(wanted, default=0)):
-            cells.broken.append((number, f"{line!r:.60} has only {len(record)} of the table's {width} cells"))
+            cells.broken.append(Broken(number, f"{line!r:.60} has only {len(record)} of the table's {width} cells"))
         else:
             records.append(record)  # some tools leave out the empty cells at a row's end
             numbers.append(number)
@@ -85,9 +87,9 @@ def _split_each(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells:
     return cells
 
 
-def _split_quoted(lines: list[str], start: int, separator: str) -> tuple[list[str] | None, int]:
+def _split_quoted(lines: list[str], start: int, end: int, separator: str) -> tuple[list[str] | None, int]:
     """The record that begins on this line and may run over several, and the index of the line after it."""
-    following = (lines[at] + "\n" for at in range(start, len(lines)))
+    following = (lines[at] + "\n" for at in range(start, end))
     reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         return next(reader), start + reader.line_num

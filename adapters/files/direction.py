@@ -28,4 +28,4 @@ def is_newest_first(parser: Parser, cells: Cells, first_time: float | None = Non
         return back > on
     # No key has come twice yet, as at the start of a large fleet's file.
     back, _, on = count_steps(np.concatenate([[] if first_time is None else [first_time], times[known]]))
-    return None if not back and not on else back > 10 * on and len(times) > 1000
+    return None if not back and not on else back > 10 * on and (len(times) > 1000 or first_time is not None)

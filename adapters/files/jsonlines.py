@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from streamtrack.adapters.files import arrays
-from streamtrack.adapters.files.cells import MAX_COLUMNS, Cells, NoRowsError
+from streamtrack.adapters.files.cells import MAX_COLUMNS, Broken, Cells, NoRowsError
 from streamtrack.adapters.files.layout import COMMENT, SAMPLE_LINES, Layout
 from streamtrack.adapters.files.text import Block
 from streamtrack.errors import InputError
@@ -46,7 +46,7 @@ def split_json(block: Block, layout: Layout, wanted: Sequence[int], labels: Sequ
         elif not line.strip() or COMMENT.match(line):
             cells.skipped.setdefault("comment" if line.strip() else "blank", []).append(number)
         else:
-            cells.broken.append((number, f"{line!r:.60} is not a JSON object"))
+            cells.broken.append(Broken(number, f"{line!r:.60} is not a JSON object", line.rstrip(", ").endswith("}")))
     cells.columns = {at: arrays.texts([record.get(layout.names[at], "") for record in records]) for at in wanted}
     cells.rows = np.array(numbers, np.int64)
     return cells

@@ -30,6 +30,7 @@ class Layout:
     header: int | None = None  # the header's line
     headings: list[str] = field(default_factory=list)  # the lines above the rows, which may come again
     comments: bool = True  # False where the rows themselves begin with #
+    multiline: bool = True  # whether a quoted cell may run over several lines
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -131,8 +132,9 @@ def find_header(
     if not numeric:
         raise NoRowsError(NO_ROWS)
     numeric = numeric[len(numeric) // 3 :]  # titles may hold numbers too
-    width = max(Counter(map(len, numeric)).items(), key=lambda item: (item[1], item[0]))[0]
-    usual = [usual_kind(row[at] for row in numeric if len(row) == width) for at in range(width)]
+    widths, all_widths = Counter(map(len, numeric)), Counter(map(len, rows))
+    width = max(widths, key=lambda width: (widths[width], all_widths[width], width))
+    usual = [usual_kind((row[at] for row in numeric if len(row) == width), 1 / 3) for at in range(width)]
     typed = [at for at, kind in enumerate(usual) if kind in DATA]
     if not typed:
         raise NoRowsError(NO_ROWS)

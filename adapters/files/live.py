@@ -84,7 +84,7 @@ class LineReader:
     def feed(self, lines: Iterable[str]) -> Batch:
         """The rows in some whole lines, which may have their line ends or not."""
         text = "".join((line.rstrip("\r\n") if len(line) <= MAX_LINE else TOO_LONG) + "\n" for line in lines)
-        data = self._waiting + text.replace(BOM, "").replace("\r", " ").encode(errors="replace")
+        data = self._waiting + text.replace(BOM, "").replace("\r", " ").encode(errors="backslashreplace")
         block = Block(data, self.lines - count_lines(self._waiting) + 1, count_lines(data))
         self._settled = self._settled or self._settle(block)
         self.lines = block.first + block.lines - 1
@@ -97,6 +97,7 @@ class LineReader:
     def _settle(self, block: Block) -> tuple[TextTable, Parser] | None:
         try:
             table = TextTable(iter([block]), self.options)
+            table.layout.multiline = False  # or a stray quote would swallow the lines after it
             parser = Parser.settle(table, table.layout.separator, self.options, None, False)
         except NoRowsError:
             if block.lines > MAX_WAITING or len(block.data) > BLOCK:

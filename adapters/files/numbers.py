@@ -106,8 +106,7 @@ class NumberFormat:
         """The quick way, for cells that are all bare numbers."""
         if self.unit:
             return None
-        has_point = self.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py()
-        if has_point:
+        if self.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         if self.decimal == ",":
             cells = pc.replace_substring(cells, ",", ".")

@@ -7,7 +7,7 @@ from streamtrack.errors import InputError
 
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
-Epoch = Literal["s", "ms", "us", "ns", "none"]
+Epoch = Literal["s", "ms", "us", "ns", "excel", "none"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class ReadOptions:
     date_order: DateOrder | None = None
     "The order of day, month and year, for dates such as 03/04/2024."
     epoch: Epoch | None = None
-    "The unit of times that count from 1970, or `none` to keep them as plain numbers."
+    "The unit of times that count from 1970, `excel` for a spreadsheet's day numbers, `none` for plain numbers."
     sheet: str | None = None
     "The sheet of an xlsx file, by name or by position from 1."
 

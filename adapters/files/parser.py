@@ -21,6 +21,7 @@ from streamtrack.clock import Timeline
 from streamtrack.errors import InputError
 
 MAX_FOOTER = 100
+NUMBER_LIKE = r"^\s*[-+]?([0-9.,]+\s*[^\s]{0,3}$|[0-9]+[-/.:][0-9]|(?i:inf|infinity)$)"
 
 
 class Columns(NamedTuple):
@@ -61,8 +62,10 @@ class Parser:
         def number(at: int | None, missing: Sequence[str] = ()) -> NumberFormat:
             # Semicolons between fields are the custom where the comma is the decimal mark.
             found = NumberFormat(options.decimal, missing=missing, likely=".," if separator == ";" else ".")
-            if at is not None and not found.decimal and not any(decimal_evidence(sample.columns[at][:2000])):
-                points, commas = np.sum([(0, 0), *map(decimal_evidence, numeric)], axis=0)
+            if at is not None and not found.decimal:
+                points, commas = decimal_evidence(sample.columns[at][:2000])
+                if not points and not commas and arrays.matches(sample.columns[at][:2000], "[.,]").any():
+                    points, commas = np.sum([(0, 0), *map(decimal_evidence, numeric)], axis=0)
                 found.decimal = "." if points and not commas else "," if commas and not points else None
             return found
 
@@ -83,8 +86,9 @@ class Parser:
     def restore(cls, saved: dict[str, Any]) -> "Parser":
         """From what `dataclasses.asdict` made of one."""
         time = saved["time"] and TimeFormat(**saved["time"] | {"number": NumberFormat(**saved["time"]["number"])})
-        formats = {name: NumberFormat(**saved[name]) for name in ("value", "reference")}
-        return cls(**saved | formats | {"roles": Roles(**saved["roles"]), "time": time})
+        formats: dict[str, Any] = {name: NumberFormat(**saved[name]) for name in ("value", "reference")}
+        formats.update(roles=Roles(**saved["roles"]), time=time)
+        return cls(**saved | formats)
 
     @property
     def columns(self) -> Columns:
@@ -106,7 +110,7 @@ class Parser:
                 self.value.unit and f"in {self.value.unit}",
                 "decimal comma" * (self.value.decimal == ","),
             ),
-            part("time", time, self.time and self.time.describe()) if time else "no time (rows count from 1)",
+            part("time", time, self.time.describe()) if self.time else "no time (rows count from 1)",
             part("key", key),
         ]
         return "columns: " + ", ".join(parts + ([part("reference", reference)] if reference else []))
@@ -121,21 +125,21 @@ class Parser:
         self.parse(cells, Tally(), lenient=True)
         raise InputError(self.problem)
 
-    def keys(self, cells: Cells) -> Keys | None:
-        if not self.roles.key:
-            return None
+    def _keys(self, cells: Cells) -> tuple[Keys, Mask]:
+        """The keys, and which are empty. Spaces that no one can see make no new key."""
         codes, names = arrays.encode(arrays.join([cells.columns[at] for at in self.roles.key], "/"))
-        trimmed = pc.utf8_trim_whitespace(names)
+        plain_spaces = pc.all(pc.string_is_ascii(names)).as_py()
+        trimmed = pc.utf8_trim_whitespace(names if plain_spaces else pc.replace_substring(names, "\u00a0", " "))
         if not trimmed.equals(names):
             merged, names = arrays.encode(trimmed)
             codes = merged[codes]
-        return Keys(codes, names.to_pylist())
+        return Keys(codes, names.to_pylist()), arrays.is_empty(names)[codes]
 
     def parse(self, cells: Cells, tally: Tally, lenient: bool = False) -> Batch:
         """The readable rows. Others are an error, unless they prove to be a footer or the parser is `lenient`."""
         readings, bad_value = self.value.parse(cells.columns[self.roles.value])
         faults = {"value": bad_value}
-        times = reference = None
+        times = reference = keys = None
         if self.time is not None:
             seconds, bad_time = self.time.parse(self.time_cells(cells))
             times, faults = Timeline(seconds, self.time.clock), {"time": bad_time} | faults
@@ -143,54 +147,53 @@ class Parser:
             reference, faults["reference"] = self.reference.parse(cells.columns[self.roles.reference])
         for at, text in self.roles.steady:
             faults[str(at)] = ~arrays.among(pc.utf8_trim_whitespace(cells.columns[at]), [text, ""])
-        batch = Batch(readings, times, self.keys(cells), reference, cells.rows)
+        if self.roles.key:
+            keys, faults["key"] = self._keys(cells)
+        batch = Batch(readings, times, keys, reference, cells.rows)
         bad = np.logical_or.reduce(list(faults.values()))
         if bad.any() or cells.broken or self.footer:
-            self._judge(cells, faults, bad, np.isnan(readings), tally, lenient)
+            vacant = bad & np.isnan(readings) & ~bad_value
+            for at in self.roles.time or self.roles.key or [self.roles.value]:
+                vacant &= arrays.is_empty(arrays.as_text(cells.columns[at]))
+            self._judge(cells, faults, bad & ~vacant, tally, lenient)
+            tally.note("nothing in the columns used", cells.rows[vacant])
             batch = batch[~bad]
         for reason, lines in cells.skipped.items():
             tally.note(reason, lines)
         return batch
 
-    def _judge(
-        self, cells: Cells, faults: dict[str, Mask], bad: Mask, unread: Mask, tally: Tally, lenient: bool
-    ) -> None:
-        if "time" in faults:
-            vacant = (
-                bad & unread & ~faults["value"] & arrays.is_empty(arrays.as_text(cells.columns[self.roles.time[0]]))
-            )
-            cells.skipped.setdefault("no time and no reading", []).extend(cells.rows[vacant].tolist())
-            unfit = np.flatnonzero(bad & ~vacant)
-        else:
-            unfit = np.flatnonzero(bad)
-        lines = sorted([*cells.rows[unfit].tolist(), *(line for line, _ in cells.broken)])
+    def _judge(self, cells: Cells, faults: dict[str, Mask], unfit: Mask, tally: Tally, lenient: bool) -> None:
+        lines = sorted([*cells.rows[unfit].tolist(), *(broken.line for broken in cells.broken)])
         if lines and (lenient or not self.footer):
-            broken = dict(cells.broken).get(lines[0])
-            self.problem = f"{self.word} {lines[0]}" + (
-                f": {broken}" if broken else self._fault(cells, faults, unfit[0])
-            )
+            first_broken = cells.broken and cells.broken[0].line == lines[0]
+            fault = f": {cells.broken[0].problem}" if first_broken else self._fault(cells, faults, int(unfit.argmax()))
+            self.problem = f"{self.word} {lines[0]}{fault}"
         if lenient:
             tally.note(UNREADABLE, lines)
             return
         self.footer = self.footer + lines
         if not self.footer:
             return
-        # A row that has a time, or a number where one belongs, is a row and no footer.
-        role = "time" if "time" in faults else "value"
-        main = arrays.as_text(self.time_cells(cells) if role == "time" else cells.columns[self.roles.value])
-        numeric = arrays.matches(main, r"^\s*[-+]?([0-9.,]+\s*\S{0,4}$|[0-9]+[-/.:][0-9]|(?i:inf))")
-        rowlike = ~faults[role] | (numeric & (~unread if role == "time" else True))
-        if len(self.footer) > MAX_FOOTER or (rowlike & (cells.rows >= self.footer[0])).any():
+        # A line is a row, and no footer, if its time is readable or looks like one beside a reading.
+        if self.time is None:
+            is_row = ~faults["value"] | arrays.matches(arrays.as_text(cells.columns[self.roles.value]), NUMBER_LIKE)
+        else:
+            has_reading = ~faults["value"] & ~arrays.is_empty(arrays.as_text(cells.columns[self.roles.value]))
+            is_row = ~faults["time"] | has_reading & arrays.matches(arrays.as_text(self.time_cells(cells)), NUMBER_LIKE)
+        row_follows = (is_row & (cells.rows >= self.footer[0])).any() or any(line.is_row for line in cells.broken)
+        if row_follows or len(self.footer) > MAX_FOOTER:
             raise InputError(self.problem)
 
     def _fault(self, cells: Cells, faults: dict[str, Mask], row: int) -> str:
         role = next(role for role, fault in faults.items() if fault[row])
+        if role == "key":
+            return f", column {self.columns.key!r:.60}: the key is empty"
         if role == "time":
-            cell = arrays.as_text(self.time_cells(cells))[int(row)].as_py()
+            cell = arrays.as_text(self.time_cells(cells))[row].as_py()
             name, reason = self.columns.time, self.time.explain(cell) if self.time else ""
         else:
             at = int(role) if role.isdigit() else getattr(self.roles, role)
-            name, cell = label(self.names, at), arrays.as_text(cells.columns[at])[int(row)].as_py()
+            name, cell = label(self.names, at), arrays.as_text(cells.columns[at])[row].as_py()
             if not role.isdigit():
                 reason = getattr(self, role).explain(cell)
             elif plain(name) in UNIT_NAMES:

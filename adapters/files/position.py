@@ -40,7 +40,7 @@ class Position:
             changed = [
                 name
                 for name, given in _given(options).items()
-                if given != before[name] and name != "missing" and (given is None or given != used.get(name))
+                if name != "missing" and given != before[name] and {given, before[name]} != {None, used.get(name)}
             ]
         except InputError:
             raise

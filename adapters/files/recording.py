@@ -3,6 +3,7 @@
 import os
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from gzip import BadGzipFile
 from itertools import chain
@@ -12,14 +13,15 @@ import numpy as np
 import pyarrow as pa
 
 from streamtrack.adapters.files.cells import OTHER_INPUT, Cells, Table
-from streamtrack.adapters.files.columnar import ParquetTable, SheetTable
 from streamtrack.adapters.files.direction import NEWEST_FIRST, is_newest_first
 from streamtrack.adapters.files.layout import Layout
 from streamtrack.adapters.files.lines import TextTable
 from streamtrack.adapters.files.opening import Opened
 from streamtrack.adapters.files.options import ReadOptions
+from streamtrack.adapters.files.parquet import ParquetTable
 from streamtrack.adapters.files.parser import Columns, Parser
 from streamtrack.adapters.files.position import Position
+from streamtrack.adapters.files.sheets import SheetTable
 from streamtrack.adapters.files.spool import Spool
 from streamtrack.adapters.files.tally import LATE, Tally
 from streamtrack.adapters.files.text import Text
@@ -116,7 +118,7 @@ class Recording:
     def summary(self) -> list[str]:
         """Lines that count the rows read, missing and set aside, and say where the latter are."""
         lines = self.tally.lines(self._parser.word)
-        if self.tally.set_aside.get(LATE, 0) > self.tally.read / 10 and self.columns.key is None:
+        if self.tally.set_aside.get(LATE, 0) > max(10, self.tally.read / 10) and self.columns.key is None:
             lines.append("  if the file holds several units, name the column that tells them apart with --key")
         if self._parser.footer:
             lines.append(f"  {len(self._parser.footer)} unreadable at the end, from {self._parser.problem}")
@@ -200,7 +202,15 @@ class Recording:
         self.newest_first = bool(backwards)
         if self.newest_first and self.resumable:
             raise InputError(NEWEST_FIRST)
-        return chain(spool.items(), chunks)
+        return chain(spool.items(), chunks if self._opened.size is None else self._prefetched(chunks))
+
+    def _prefetched(self, chunks: Iterator[Cells]) -> Iterator[Cells]:
+        """Split the next chunk on another core while this one is used. Not for pipes, which could block the exit."""
+        worker = self._stack.enter_context(ThreadPoolExecutor(1))
+        coming = worker.submit(next, chunks, None)
+        while (cells := coming.result()) is not None:
+            coming = worker.submit(next, chunks, None)
+            yield cells
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:

@@ -15,6 +15,7 @@ from streamtrack.clock import DATETIMES, FIRST_SECOND, LAST_SECOND, NUMBERS, Clo
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 LIKELY_EPOCHS = (6.3e8, 4.1e9)  # 1990 to 2100
+EXCEL_1970 = 25569  # spreadsheets count days from the end of 1899
 
 # These patterns are for text in lower case, and are read both by Python and by Arrow's RE2.
 MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]{{0,6}}"
@@ -25,7 +26,8 @@ CLOCK = (
 )
 DATE = (
     rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>[0-9]{{1,4}}|{MONTH})(?:st|nd|rd|th)?(?:[-./ ]|\. )"
-    rf"(?P<b>[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?:[-./ ]|[.,] )(?P<c>[0-9]{{1,4}})(?:(?:[t_]|,? +| at | - ){CLOCK})?$"
+    rf"(?P<b>[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?:[-./ ]|[.,] )(?P<c>[0-9]{{1,4}})"
+    rf"(?:(?:[t_]|,? +| at | - ){CLOCK})?$"
 )
 # Spellings that are rewritten to fit DATE: 20240301T120000, 20240301 and 2024-03.
 SHORT_FORMS = (
@@ -69,25 +71,32 @@ class TimeFormat:
             middle = np.sort(values[np.isfinite(values)])[numeric // 2]
             low, high = LIKELY_EPOCHS
             epoch = next((unit for unit, scale in PER_SECOND.items() if low <= middle / scale <= high), None)
-        return cls("number", epoch if epoch in PER_SECOND else None, number=number)
+            if "dat" in name.lower() and low <= (middle - EXCEL_1970) * 86400 <= high:
+                epoch = "excel"
+        return cls("number", None if epoch == "none" else epoch, number=number)
 
     @property
     def clock(self) -> Clock:
         if self.kind != "date":
-            return Clock("datetime", UTC) if self.epoch else NUMBERS
+            return DATETIMES if self.epoch == "excel" else Clock("datetime", UTC) if self.epoch else NUMBERS
         return DATETIMES if self.offset is None else Clock("datetime", timezone(timedelta(seconds=self.offset)))
 
     def describe(self) -> str:
         if self.kind == "date":
             order = {"dmy": "dates, day first", "mdy": "dates, month first"}
             return order.get(self.orders[0], "dates") if len(self.orders) == 1 else "dates"
+        if self.epoch == "excel":
+            return "a spreadsheet's day numbers"
         return f"{self.epoch} since 1970" if self.epoch else "in seconds" if self.kind == "clock" else ""
 
     def parse(self, cells: Column) -> tuple[Floats, Mask]:
         """The times as the core counts them, and which are unreadable or absent."""
         if self.kind == "number":
             seconds = self.number.parse(cells)[0]
-            seconds = seconds / PER_SECOND[self.epoch] if self.epoch else seconds
+            if self.epoch == "excel":
+                seconds = np.round((seconds - EXCEL_1970) * 86400, 3)
+            elif self.epoch:
+                seconds = seconds / PER_SECOND[self.epoch]
         elif self.kind == "clock":
             seconds = _time_of_day(arrays.groups(_lower(cells), f"^{CLOCK}$"), np.inf)
         elif (iso := self._cast_iso(cells)) is not None:

@@ -67,10 +67,10 @@ def kind_of(cell: str) -> str:
     return "clock" if _CLOCK.match(cell) else "date" if _SHORT_DATE.match(cell) else "text"
 
 
-def usual_kind(kinds: Iterable[str]) -> str:
-    """The kind of a column, given those of its cells. Headers and footers are text, so text must be well ahead."""
+def usual_kind(kinds: Iterable[str], share: float = 1.0) -> str:
+    """The kind of a column, given those of its cells: text, unless other cells come to more than this share of it."""
     counts = Counter(kinds)
     best = max(("number", "date", "clock"), key=lambda kind: counts[kind])
-    if counts[best] and 3 * counts[best] >= counts["text"]:
+    if counts[best] > share * counts["text"]:
         return best
     return "text" if counts["text"] else "missing"

@@ -1,0 +1,113 @@
+"""A spreadsheet as a table."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+import numpy as np
+import pyarrow.compute as pc
+
+from streamtrack.adapters.files import arrays
+from streamtrack.adapters.files.arrays import Column
+from streamtrack.adapters.files.cells import Cells, NoRowsError
+from streamtrack.adapters.files.layout import COMMENT, SAMPLE_CELLS, SAMPLE_LINES, find_header
+from streamtrack.adapters.files.marks import marked
+from streamtrack.adapters.files.options import ReadOptions
+from streamtrack.errors import InputError
+
+MAX_CELLS, MAX_UNPACKED = 20_000_000, 1 << 30
+
+
+class SheetTable:
+    """One sheet of a workbook. The format holds at most about a million rows, which are loaded at once."""
+
+    def __init__(self, stream: IO[bytes], options: ReadOptions, growing: bool) -> None:
+        self._columns = _load_sheet(stream.read(), options.sheet)
+        self._growing = growing
+        self.rows = len(self._columns[0])
+        most = min(SAMPLE_LINES, SAMPLE_CELLS // len(self._columns) + 2)
+        head = list(zip(*(column[:most].to_pylist() for column in self._columns), strict=True))
+        filled = [at for at, row in enumerate(head) if "".join(row).strip() and not COMMENT.match(row[0])]
+        header, start, self.names = find_header([head[at] for at in filled], options.missing)
+        self._start, self._header = filled[start], None if header is None else filled[header]
+
+    def sample(self) -> Cells:
+        return self._cells(range(len(self.names)))
+
+    def chunks(self, wanted: Sequence[int], labels: Sequence[int], after: Sequence[int]) -> Iterator[Cells]:
+        chunks = iter([self._cells(wanted)])
+        return marked(chunks, after) if self._growing else chunks
+
+    def _cells(self, wanted: Sequence[int]) -> Cells:
+        rows = np.arange(1, self.rows + 1)
+        kinds = {
+            "above the table": rows <= self._start,
+            "blank": np.logical_and.reduce([arrays.is_empty(column) for column in self._columns]),
+            "comment": arrays.matches(self._columns[0], "^# "),
+        }
+        left = np.ones(self.rows, bool)
+        if self._header is not None:
+            same = [arrays.among(column, [column[self._header].as_py()]) for column in self._columns]
+            kinds["repeated header"] = np.logical_and.reduce(same)
+            left[self._header] = False
+        skipped = {}
+        for kind, found in kinds.items():
+            skipped[kind] = rows[found & left].tolist()
+            left &= ~found
+        return Cells({at: arrays.blank_out(self._columns[at], ~left).drop_null() for at in wanted}, rows[left], skipped)
+
+
+def _load_sheet(data: bytes, wanted: str | None) -> list[Column]:
+    import fastexcel
+
+    try:
+        _require_small(data)
+        book = fastexcel.read_excel(data)
+        names = book.sheet_names
+        if wanted is not None:
+            chosen = [name for name in names if name.casefold() == wanted.casefold()]
+            chosen = chosen or [name for at, name in enumerate(names, 1) if str(at) == wanted]
+            if not chosen:
+                raise InputError(f"there is no sheet {wanted!r:.40}; the sheets are {', '.join(map(repr, names))}")
+            names = chosen
+        tables = {}
+        for name in names:
+            spelled = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow()
+            numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_arrow()
+            tables[name] = [_exact(*pair) for pair in zip(spelled.columns, numbers.columns, strict=True)]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+        raise InputError(f"it is not a readable workbook: {str(error).splitlines()[0]}") from None
+    # A cover sheet or a page of notes has hardly any numbers.
+    counts = {name: sum(arrays.matches(c, "^-?[0-9]").sum() for c in table) for name, table in tables.items()}
+    filled = [name for name, count in counts.items() if count > 2] or [name for name in counts if counts[name]]
+    if not filled:
+        raise NoRowsError("there are no rows with numbers in it")
+    if len(filled) > 1:
+        raise InputError(f"several sheets have numbers: choose one of {', '.join(map(repr, filled))} with --sheet")
+    return tables[filled[0]]
+
+
+def _exact(spelled: Column, numbers: Column) -> Column:
+    """The library spells numbers to nine decimals, which makes 0 of 1e-12: put back what that lost."""
+    spelled = arrays.as_text(spelled)
+    rounded = arrays.floats(arrays.blank_out(spelled, ~arrays.matches(spelled, r"^-?[0-9]+(\.[0-9]+)?$")))
+    lost = np.abs(rounded - arrays.floats(numbers)) > 0
+    return pc.coalesce(arrays.blank_out(spelled, lost), arrays.as_text(numbers)) if lost.any() else spelled
+
+
+def _require_small(data: bytes) -> None:
+    """A sheet is loaded as a full rectangle, so a small file with one far cell could take all memory."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+            raise InputError(f"it unpacks to more than the limit of {MAX_UNPACKED >> 30} GiB: save it as CSV")
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"', part.read(4096))
+            if corner:
+                columns = sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(corner[1])))
+                if columns * int(corner[2]) > MAX_CELLS:
+                    raise InputError(f"a sheet spans more than the limit of {MAX_CELLS:,} cells: save it as CSV")
