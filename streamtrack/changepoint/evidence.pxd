@@ -5,8 +5,8 @@ cdef double MOST_CORRELATION, CORRELATION_COST
 
 @cython.locals(x=double)
 cdef double bennett(double x) noexcept
-cpdef double correlation_discount(double n, double squares, double rest, double steps) noexcept
-cdef double misfit(double n, double squares, double steps) noexcept
+cpdef double correlation_discount(double n, double squares, double rest, double steps, double cost) noexcept
+cdef double misfit(double n, double squares, double steps, double cost) noexcept
 cdef double entropy(double ones, double total) noexcept
 cdef double beyond(double value, double noise) noexcept
 

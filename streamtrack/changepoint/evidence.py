@@ -176,28 +176,30 @@ class Splits:
         return bennett(jump * sqrt(spread) * fabs(shift) / variance)
 
     def discount(self, gain: float) -> float:
-        return correlation_discount(self.n, self.squares, self.squares - gain, self.steps)
+        return correlation_discount(self.n, self.squares, self.squares - gain, self.steps, CORRELATION_COST)
 
 
-def correlation_discount(n: float, squares: float, rest: float, steps: float) -> float:
+def correlation_discount(n: float, squares: float, rest: float, steps: float, cost: float) -> float:
     """The share of a split's log likelihood ratio that is left when the noise may be autoregressive.
 
     The residuals' sum of squares is `squares` without the split and `rest` with it. `steps` is that of their
-    differences, which one split hardly alters. Each hypothesis gets the correlation that suits it best.
+    differences, which one split hardly alters. Each hypothesis gets the correlation that suits it best, for a
+    `cost` in log likelihood.
     """
     rest = max(rest, 1e-12 * squares)
     if not 0 < rest < (1 - 1e-12) * squares:
         return 1.0
-    return min(max((misfit(n, squares, steps) - misfit(n, rest, steps)) / log(squares / rest), 1e-9), 1.0)
+    left = misfit(n, squares, steps, cost) - misfit(n, rest, steps, cost)
+    return min(max(left / log(squares / rest), 1e-9), 1.0)
 
 
-def misfit(n: float, squares: float, steps: float) -> float:
+def misfit(n: float, squares: float, steps: float, cost: float) -> float:
     """The log of the sum of squared innovations, for residuals with these sums."""
     phi = min(1 - steps / (2 * squares), MOST_CORRELATION)
     left = (1 - phi) * (1 - phi) * squares + phi * steps
     if phi <= 0 or not left > 0:
         return log(squares)
-    return min(log(squares), log(left) + 2 * CORRELATION_COST / n)
+    return min(log(squares), log(left) + 2 * cost / n)
 
 
 def bennett(x: float) -> float:

@@ -198,7 +198,7 @@ class ShiryaevDetector(Detector):
         self.sigma = number("sigma", sigma, positive=True)
         self.hazard = chance("hazard", hazard)
         self.confidence = chance("confidence", confidence)
-        if not 0 < number("(after - before) / sigma", abs(self.after - self.before) / self.sigma):
+        if number("(after - before) / sigma", (self.after - self.before) / self.sigma) == 0:
             raise InputError(f"before and after must differ, and both are {self.before:g}")
         self.changed = False  # the mean is `after`, as of the latest event
         self.log_odds = NO_ODDS

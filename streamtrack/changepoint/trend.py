@@ -108,7 +108,7 @@ class Trend:
         return informed
 
     def choose(self) -> float:
-        """The place of the most walk that the readings allow: too little would raise false alarms, too much only delays."""
+        """The most walk that the readings allow: too little would raise false alarms, and too much only delays."""
         best = 0
         for model in range(MODELS):
             if self.misfit(model) <= self.misfit(best):

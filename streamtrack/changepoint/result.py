@@ -1,0 +1,170 @@
+"""What `locate` returns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamtrack.changepoint import significance
+from streamtrack.changepoint.functionals import Conditional, Estimates, cell_widths, draw_segments
+from streamtrack.changepoint.scan import CurvedSide, Side, orthogonal
+from streamtrack.changepoint.segments import Basis, Polynomial, evaluate
+from streamtrack.clock import Floats, Time, Timeline
+from streamtrack.errors import InputError, chance, number
+
+Functional = Callable[[Floats, Floats], float]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Change:
+    """One change. A position is the number of readings before it, missing ones included.
+
+    The positions and the posterior presume that there is a change. `p_value` says whether there is one.
+    """
+
+    mle: int  # the maximum-likelihood position
+    posterior: Floats  # item k is the probability of position k
+    before: Floats  # the first segment's parameters, for a change at `mle`
+    after: Floats
+    size: float  # the second segment minus the first, at the time of the change
+    sigma: float  # the noise's standard deviation, as given or estimated
+    correlation: float  # the noise's lag-one correlation that the posterior allows for
+    spikes: NDArray[np.intp]  # the indices of the readings that were set aside
+    readings: Floats
+    times: Timeline
+    fitted: Floats  # the maximum-likelihood signal at each time
+    _sides: tuple[Side | CurvedSide, Side | CurvedSide]
+    _scatter: Floats  # at k - 1: sigma^2 if known, and otherwise sigma^2 is this over a chi-square with `_freedom`
+    _freedom: int | None
+
+    def __repr__(self) -> str:
+        return f"Change(mle={self.mle}, bayes={self.bayes:.6g}, interval={self.interval()}, p_value={self.p_value:.2g})"
+
+    @cached_property
+    def bayes(self) -> float:
+        """The posterior mean position, which has the least squared error."""
+        return float(np.einsum("i,i", self.posterior, np.arange(float(len(self.posterior)))))
+
+    @property
+    def median(self) -> int:
+        """The posterior median position, which has the least absolute error."""
+        return self._quantile(0.5)
+
+    def interval(self, level: float = 0.9) -> tuple[int, int]:
+        """The first and last position of the central credible interval."""
+        outside = (1 - chance("level", level)) / 2
+        return self._quantile(outside), self._quantile(1 - outside)
+
+    def time_of(self, position: float) -> Time:
+        """The time or date of the last reading before a position; between two positions, in proportion."""
+        place = np.interp(number("position", position), np.arange(1, len(self.times) + 1), self.times.seconds)
+        return self.times.clock.label(float(place))
+
+    @property
+    def change_time(self) -> Time:
+        """The time or date of the last reading before the most likely change."""
+        return self.time_of(self.mle)
+
+    @property
+    def bayes_time(self) -> Time:
+        """The posterior mean of that time."""
+        start = float(self.times.seconds[0])
+        return self.times.clock.label(start + float(self.posterior[1:] @ (self.times.seconds[:-1] - start)))
+
+    def time_interval(self, level: float = 0.9) -> tuple[Time, Time]:
+        first, last = self.interval(level)
+        return self.time_of(first), self.time_of(last)
+
+    @cached_property
+    def p_value(self) -> float:
+        """The chance of so much evidence if nothing changed, whatever the noise's size and lag-one correlation.
+
+        No change means that one combination of both segments' shapes and a constant fits throughout.
+        """
+        sides = [_tangent(side) for side in self._sides]
+        t, y, seen = sides[0].t, sides[0].y, sides[0].seen
+        designs = [side.segment.design(t, float(t[0])) for side in sides]
+        shapes = [np.ones(len(t)), *designs[0].columns, *designs[1].columns]
+        shapes.append(np.broadcast_to(designs[1].known - designs[0].known, t.shape))
+        columns = orthogonal(np.array(shapes), seen)[:, seen]
+        values = (y - designs[0].known)[seen]
+        residuals = values - values[0]
+        residuals -= columns @ residuals @ columns
+        if np.abs(residuals).max() <= 4e-16 * np.abs(y).max() + 1e-12 * np.ptp(values):  # only rounding is left
+            return 1.0
+        times = t[seen]
+        even = np.abs(times - np.linspace(times[0], times[-1], len(times))).max() < 0.03 * (times[-1] - times[0])
+        common = len(columns) == 1 or (even and all(isinstance(side.segment, Polynomial) for side in sides))
+        return significance.p_value(columns, residuals / np.abs(residuals).max(), bool(common))
+
+    def integral(self, weight: Any = 1.0) -> Estimates:
+        """Of the signal over time, times a `weight`: a function of time or a column."""
+        t = self._recording.t
+        weights = evaluate("the weight", weight, t) * cell_widths(t)
+        return self._estimates(lambda t, f: float(weights @ f), lambda side, k: side.integral(weights))
+
+    def energy(self) -> Estimates:
+        """The integral of the signal's square."""
+        widths = cell_widths(self._recording.t)
+        if self._freedom is not None and self._freedom <= 2:  # sigma^2 has no posterior mean
+            return Estimates(float(widths @ self.fitted**2), math.inf)
+        variances = self._scatter / (1 if self._freedom is None else self._freedom - 2)
+        return self._estimates(lambda t, f: float(widths @ f**2), lambda side, k: side.energy(widths, variances[k - 1]))
+
+    def functional(self, function: Functional, draws: int = 2000, seed: int = 0) -> Estimates:
+        """Of `function(times, signal)`, which returns a number. The Bayes estimate is its mean over seeded draws."""
+        draws = int(number("draws", draws, least=2))
+        rng = np.random.default_rng(seed)
+        n, t = len(self.posterior), self._recording.t
+        positions = rng.choice(n, draws, p=self.posterior)
+        sigmas = np.sqrt(self._scatter[positions - 1] / (rng.chisquare(self._freedom, draws) if self._freedom else 1))
+        early = draw_segments(self._sides[0], positions, sigmas, rng)
+        late = draw_segments(self._sides[1], n - positions, sigmas, rng)
+        mle = function(t.copy(), self.fitted.copy())
+        if np.ndim(mle) != 0:
+            raise InputError(f"a functional must return one number, not an array of shape {np.shape(mle)}")
+        values = np.array([function(t.copy(), np.concatenate(parts)) for parts in zip(early, late, strict=True)])
+        return Estimates(float(mle), float(values.mean()), float(values.std(ddof=1)) / math.sqrt(draws))
+
+    def columns(self) -> dict[str, Any]:
+        """A row for each reading, for `pandas.DataFrame` or `polars.DataFrame`."""
+        clock, seconds = self.times.clock, self.times.seconds
+        return {
+            "time": [clock.label(second) for second in seconds.tolist()] if clock.dated else seconds,
+            "reading": self.readings,
+            "fitted": self.fitted,
+            "posterior": np.append(self.posterior[1:], 0.0),  # of a change just after this reading
+            "spike": np.isin(np.arange(len(seconds)), self.spikes),
+        }
+
+    @property
+    def _recording(self) -> Side:
+        return self._sides[0] if isinstance(self._sides[0], Side) else self._sides[0].blank
+
+    def _quantile(self, share: float) -> int:
+        cumulative = np.cumsum(self.posterior)
+        return int(np.searchsorted(cumulative, share * cumulative[-1]))
+
+    def _estimates(self, function: Functional, exact: Callable[[Conditional, NDArray[np.intp]], Floats]) -> Estimates:
+        first, second = self._sides
+        if isinstance(first, CurvedSide) or isinstance(second, CurvedSide):
+            return self.functional(function)
+        k = np.flatnonzero(self.posterior > 1e-18)
+        means = exact(Conditional(first, k), k) + exact(Conditional(second, len(self.posterior) - k), k)
+        return Estimates(function(first.t, self.fitted), float(self.posterior[k] @ means))
+
+
+def _tangent(side: Side | CurvedSide) -> Side:
+    """A linear side as it is; a curve as the linear segment that matches it near its best fit to all readings."""
+    if isinstance(side, Side):
+        return side
+    curve, t = side.curve, side.blank.t
+    value = float(side.refined(len(t), side.variance).fit(len(t))[0][0])
+    nearby = value + math.copysign(1e-5 * (curve.high - curve.low), curve.low + curve.high - 2 * value)
+    shape, other = (evaluate("the curve", curve.function(t.copy(), at), t) for at in (value, nearby))
+    tangent = Basis(shape, other - shape) if curve.amplitude else Basis(other - shape, known=shape)
+    return replace(side.blank, segment=tangent)
