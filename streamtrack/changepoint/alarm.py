@@ -14,7 +14,7 @@ RIVAL = 2.5  # a split within this much log likelihood of the best belongs in th
 MARGIN = 3.5  # in units of (noise / size)^2 readings: how far likely splits reach past the hull's vertices
 
 
-def threshold_for(readings: float) -> float:
+def threshold_for(readings: float, drift: bool) -> float:
     """The evidence that pure noise reaches once in so many readings. Fitted to simulations of Gaussian noise."""
     return math.log(readings) + 0.1
 

@@ -5,7 +5,7 @@ from streamtrack.changepoint.trend cimport Trend
 from streamtrack.detector cimport Detector
 
 cdef Py_ssize_t WARM_UP
-cdef double WILD, UNKNOWN, NO_ODDS
+cdef double WILD, NO_ODDS
 
 cdef double logistic(double x) noexcept
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from cython.cimports.libc.math import exp, fabs, isnan, log, sqrt
+from cython.cimports.libc.math import NAN, exp, fabs, isnan, log, sqrt
 
 from streamtrack.changepoint.alarm import describe, median, threshold_for, without_slope
 from streamtrack.changepoint.events import ChangeEvent
@@ -14,7 +14,6 @@ from streamtrack.errors import InputError, chance, number
 WARM_UP = 10  # readings held back at the start, until a spike among them can be told; also the length of `held`
 WILD = 4.0  # in mean absolute differences of successive readings: 4.5 standard deviations of independent noise
 NOTHING_HELD = (0.0,) * WARM_UP
-UNKNOWN = float("nan")
 NO_ODDS = -700.0  # the log of odds that are 0 for all purposes
 
 
@@ -40,7 +39,7 @@ class ChangeDetector(Detector):
     def __init__(self, false_alarm_every: float = 10_000, *, drift: bool = False, key: Any = None) -> None:
         Detector.__init__(self, key)
         self.false_alarm_every = number("false_alarm_every", false_alarm_every, least=100)
-        self.threshold = threshold_for(self.false_alarm_every)
+        self.threshold = threshold_for(self.false_alarm_every, drift)
         if not isinstance(drift, bool):
             raise InputError(f"drift must be True or False, not {drift!r:.40}")
         self.drift = drift
@@ -93,7 +92,7 @@ class ChangeDetector(Detector):
         return ChangeEvent(label(self.now), label(change), (label(earliest), label(latest)), size, self.key)
 
     def record(self, trace: Any, row: int) -> None:
-        trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else UNKNOWN
+        trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else NAN
         trace[row, 1] = self.evidence
 
     def hold(self, y: float, t: float) -> None:

@@ -17,7 +17,7 @@ from streamtrack.clock import Floats
 
 LONGEST = 300  # readings in a simulated series; a longer design is thinned to this
 EDGE = 4  # readings a term, at which distance from an end a split keeps half of its evidence
-BARTLETT = 4  # found by simulating autoregressive noise
+BARTLETT = 5  # found by simulating autoregressive noise
 TAIL = 0.005  # under this, p-values are extrapolated
 
 
@@ -28,23 +28,21 @@ def p_value(columns: Floats, residuals: Floats, common: bool) -> float:
         return 1.0
     observed = float(statistic(columns, residuals[None])[0])
     if common:
-        null = _polynomial_null(
-            terms, min(n if n < 30 else round(1.2 ** round(math.log(n, 1.2))), LONGEST)
-        )  # few to keep
+        null = _polynomial_null(terms, _usual_length(n))
     else:
         rows = np.arange(n)
         if n > LONGEST:  # one from each stretch, at random so that no period is missed
             edges = np.linspace(0, n, LONGEST + 1).astype(int)
             rows = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-        null = _null(columns[:, rows], 4000)
+        null = _null(columns[:, rows], 4000, n / len(rows))
     anchor = null[int((1 - TAIL) * len(null))]
     if observed <= anchor:
         return float(np.mean(null >= observed))
     return float(TAIL * math.exp(anchor - observed) * (observed / anchor) ** max(terms / 2 - 1, 0))
 
 
-def statistic(columns: Floats, residuals: Floats) -> Floats:
-    """For each row of residuals."""
+def statistic(columns: Floats, residuals: Floats, stride: float = 1.0) -> Floats:
+    """For each row of residuals. In a simulation, each of those may stand for `stride` readings."""
     terms, n = columns.shape
     gain = explained(columns, residuals)[0][:, :-1] + explained(columns[:, ::-1], residuals[:, ::-1])[0][:, -2::-1]
     squares = np.einsum("ij,ij->i", residuals, residuals)
@@ -53,10 +51,11 @@ def statistic(columns: Floats, residuals: Floats) -> Floats:
     rest = np.maximum(squares - best, 1e-12 * squares)
     ratio = 0.5 * (n - 2 * terms) * np.log(squares / rest)
     discount = discounts(n, squares, rest, np.einsum("ij,ij->i", moves, moves))
+    discount = 1 - (1 - discount) / math.sqrt(stride)  # more readings would show less correlation by chance
     # Correlated readings are worth only n * discount independent ones, and so few make the ratio run high (Bartlett).
-    ratio *= discount / (1 + BARTLETT * terms * (1 - discount) / (n * discount))
+    ratio *= discount / (1 + BARTLETT * terms * (1 - discount) / (n * stride * discount))
     # The mean of a few readings is not Gaussian unless they are, so positions near the ends count for less.
-    balance = np.arange(1, n) * np.arange(n - 1, 0, -1) / n
+    balance = np.arange(1, n) * np.arange(n - 1, 0, -1) * (stride / n)
     gain *= balance / (balance + EDGE * terms) * (1 + EDGE * terms / balance.max())
     gain *= (ratio / best)[:, None]
     top = gain.max(axis=1)
@@ -64,17 +63,24 @@ def statistic(columns: Floats, residuals: Floats) -> Floats:
     return np.asarray(top + np.log(np.exp(gain, out=gain).mean(axis=1)))
 
 
-def _null(columns: Floats, runs: int) -> Floats:
+def _null(columns: Floats, runs: int, stride: float) -> Floats:
     """The statistic on independent Gaussian noise, sorted. Seeded, so a series always gets the same p-value."""
     columns = orthogonal(columns, np.ones(columns.shape[1], bool))
     rng = np.random.default_rng(0)
     found = []
     for _ in range(runs // 100):
         noise = rng.standard_normal((100, columns.shape[1]))
-        found.append(statistic(columns, noise - noise @ columns.T @ columns))
+        found.append(statistic(columns, noise - noise @ columns.T @ columns, stride))
     return np.sort(np.concatenate(found))
 
 
 @lru_cache(maxsize=64)
 def _polynomial_null(terms: int, n: int) -> Floats:
-    return _null(np.vander(np.linspace(0, 1, n), terms, increasing=True).T, 20_000)
+    points = min(n, LONGEST)
+    return _null(np.vander(np.linspace(0, 1, points), terms, increasing=True).T, 20_000, n / points)
+
+
+def _usual_length(n: int) -> int:
+    """A nearby length that has nearly the same null distribution, so that few need simulating."""
+    ratio = 1.15 if n < LONGEST else 2.0
+    return n if n < 30 else round(200 * ratio ** round(math.log(n / 200, ratio)))
