@@ -1,6 +1,7 @@
 """What `ChangeDetector` works out only now and then: its threshold, and the date and size of a change."""
 
 import math
+from functools import lru_cache
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -10,13 +11,20 @@ if TYPE_CHECKING:
     from streamtrack.changepoint.evidence import Splits
     from streamtrack.changepoint.trend import Trend
 
+# The threshold less the log of the run length, simulated on Gaussian noise up to 1e5 readings and continued beyond.
+DECADES = (2, 3, 4, 5, 6, 9)
+EXCESS = (-0.82, -0.40, -0.08, 0.14, 0.3, 0.6)
+EXCESS_WITH_DRIFT = (-1.3, -0.95, -0.25, 0.1, 0.3, 0.6)  # between the figures for a noisy line and a random walk
+
 RIVAL = 2.5  # a split within this much log likelihood of the best belongs in the interval
 MARGIN = 3.5  # in units of (noise / size)^2 readings: how far likely splits reach past the hull's vertices
 
 
+@lru_cache(maxsize=16)
 def threshold_for(readings: float, drift: bool) -> float:
-    """The evidence that pure noise reaches once in so many readings. Fitted to simulations of Gaussian noise."""
-    return math.log(readings) + 0.1
+    """The evidence that pure noise reaches once in so many readings."""
+    excess = np.interp(math.log10(readings), DECADES, EXCESS_WITH_DRIFT if drift else EXCESS)
+    return math.log(readings) + float(excess)
 
 
 def median(values: list[float]) -> float:

@@ -1,8 +1,9 @@
 """Change detectors that take one reading at a time."""
 
+from math import nan
 from typing import Any, Self
 
-from cython.cimports.libc.math import NAN, exp, fabs, isnan, log, sqrt
+from cython.cimports.libc.math import exp, fabs, isnan, log, sqrt
 
 from streamtrack.changepoint.alarm import describe, median, threshold_for, without_slope
 from streamtrack.changepoint.events import ChangeEvent
@@ -92,7 +93,7 @@ class ChangeDetector(Detector):
         return ChangeEvent(label(self.now), label(change), (label(earliest), label(latest)), size, self.key)
 
     def record(self, trace: Any, row: int) -> None:
-        trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else NAN
+        trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else nan
         trace[row, 1] = self.evidence
 
     def hold(self, y: float, t: float) -> None:

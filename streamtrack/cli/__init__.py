@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "Track one simulated stream, draw it, and compare with the usual rules.",
     "simulate": "Write a seeded stream, with its hidden value.",
     "evaluate": "Score the tracker and the usual rules against the true crossing time.",
+    "changepoint": "Find when a signal changed: the one change in a recording, or every change with --online.",
     "bounds": "Show how well a crossing can be timed at all, and what sensor that takes.",
 }
 

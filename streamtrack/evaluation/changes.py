@@ -1,0 +1,152 @@
+"""Streams whose changes are known, and the scores of offline estimates and online detectors on them."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from streamtrack.changepoint import Change, Estimates, locate
+from streamtrack.clock import Floats
+from streamtrack.errors import InputError, number
+from streamtrack.evaluation.simulation import MOST_STEPS, count
+
+ROWS = 65536
+
+
+@dataclass(frozen=True)
+class ChangeStream:
+    """Readings at t = 1 to `steps` of a level that starts at 0, moves by `size`, then back, and so on.
+
+    Each of `changes` is the number of readings before a change. With `drift`, the slope changes instead. The noise
+    is Gaussian, with standard deviation `noise` and lag-one `correlation`.
+
+    >>> ChangeStream(5, [2], size=3, noise=0).readings().tolist()
+    [0.0, 0.0, 3.0, 3.0, 3.0]
+    """
+
+    steps: int
+    changes: Sequence[int] = ()
+    size: float = 1.0
+    noise: float = 1.0
+    correlation: float = 0.0
+    drift: bool = False
+
+    def __post_init__(self) -> None:
+        places = [0, *(count("a change", k, 1) for k in self.changes), count("steps", self.steps, 1, MOST_STEPS)]
+        if any(later <= earlier for earlier, later in pairwise(places)):
+            raise InputError(f"changes must rise, and come before the last of the {self.steps} readings")
+        number("size", self.size)
+        number("noise", self.noise, least=0)
+        if not abs(number("correlation", self.correlation)) < 1:
+            raise InputError(f"correlation must be between -1 and 1, not {self.correlation:g}")
+
+    def signal(self, t: Floats) -> Floats:
+        """The hidden value at these times."""
+        corners = np.array([0, *self.changes, self.steps])
+        if self.drift:
+            rises = self.size * np.diff(corners) * (np.arange(len(corners) - 1) % 2)
+            return np.asarray(np.interp(t, corners, np.append(0, np.cumsum(rises))))
+        return float(self.size) * (np.searchsorted(corners[1:-1], t) % 2).astype(float)
+
+    def chunks(self, seed: int = 0, run: int = 0) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """One run's times, hidden values and readings, a piece at a time."""
+        rng = np.random.default_rng([count("seed", seed, 0), run])
+        phi = self.correlation
+        carried = np.array([phi * rng.standard_normal()])
+        for first in range(0, self.steps, ROWS):
+            t = np.arange(first, min(first + ROWS, self.steps)) + 1.0
+            errors = rng.standard_normal(len(t))
+            if phi:
+                from scipy.signal import lfilter
+
+                errors, carried = lfilter([math.sqrt(1 - phi * phi)], [1, -phi], errors, zi=carried)
+            hidden = self.signal(t)
+            yield t, hidden, hidden + self.noise * errors
+
+    def readings(self, seed: int = 0, run: int = 0) -> Floats:
+        return np.concatenate([readings for _, _, readings in self.chunks(seed, run)])
+
+
+@dataclass(frozen=True)
+class RiskScore:
+    """The mean squared errors of two estimates on the same runs, each with its standard error."""
+
+    mle: float
+    mle_error: float
+    bayes: float
+    bayes_error: float
+    ratio: float  # under 1, Bayes is better
+    ratio_error: float
+
+
+def compare_errors(mle: Any, bayes: Any) -> RiskScore:
+    """From the errors of each run. The ratio's standard error allows for their pairing (the delta method)."""
+    first, second = np.square(np.asarray(mle, float)), np.square(np.asarray(bayes, float))
+    if first.shape != second.shape or first.ndim != 1 or len(first) < 2:
+        raise InputError("the errors must be two columns of the same length, with at least two runs")
+
+    def error(values: Floats) -> float:
+        return float(values.std(ddof=1)) / math.sqrt(len(values))
+
+    risk, other = float(first.mean()), float(second.mean())
+    ratio, ratio_error = (other / risk, error(second - other / risk * first) / risk) if risk else (math.nan, math.nan)
+    return RiskScore(risk, error(first), other, error(second), ratio, ratio_error)
+
+
+def score_estimates(
+    stream: ChangeStream,
+    runs: int = 1000,
+    seed: int = 0,
+    functional: tuple[Callable[[Change], Estimates], float] | None = None,
+    **options: Any,
+) -> RiskScore:
+    """Score `locate(readings, **options)` on the position, or on a functional given with its true value."""
+    if len(stream.changes) != 1:
+        raise InputError(f"locate finds one change, and this stream has {len(stream.changes)}")
+    estimate, truth = functional or (lambda change: change, stream.changes[0])
+    errors = np.empty((count("runs", runs, 2), 2))
+    for run in range(runs):
+        found = estimate(locate(stream.readings(seed, run), **options))
+        errors[run] = found.mle - truth, found.bayes - truth
+    return compare_errors(*errors.T)
+
+
+@dataclass(frozen=True)
+class DetectionScore:
+    """A change is found by the first alarm after it and before the next change. Every other alarm is extra."""
+
+    found: int
+    missed: int
+    extra: int
+    delay: float  # mean readings from a change to its alarm; a missed one counts until the next change or the end
+    readings: int
+
+    @property
+    def readings_per_extra(self) -> float:
+        return self.readings / self.extra if self.extra else math.inf
+
+
+def score_alarms(alarms: Sequence[Sequence[float]], stream: ChangeStream) -> DetectionScore:
+    """Score any detector, from the times of its alarms in each run."""
+    edges = np.array([*stream.changes, stream.steps])
+    found, waited = 0, 0.0
+    for times in alarms:
+        ordered = np.append(np.sort(np.asarray(times, float)), math.inf)
+        first = ordered[np.searchsorted(ordered, edges[:-1], side="right")]
+        found += int(np.sum(first <= edges[1:]))
+        waited += float(np.sum(np.minimum(first, edges[1:]) - edges[:-1]))
+    changes = len(alarms) * len(stream.changes)
+    delay = waited / changes if changes else math.nan
+    return DetectionScore(found, changes - found, sum(map(len, alarms)) - found, delay, len(alarms) * stream.steps)
+
+
+def score_detector(template: Any, stream: ChangeStream, runs: int = 100, seed: int = 0) -> DetectionScore:
+    """Score fresh copies of one of our detectors."""
+    alarms = []
+    for run in range(count("runs", runs, 1)):
+        detector = template.spawn()
+        alarms.append([event.time for _, _, y in stream.chunks(seed, run) for event in detector.update_many(y)])
+    return score_alarms(alarms, stream)
