@@ -29,6 +29,9 @@ cdef class Gate:
     cdef bint may_be_unset_clock(self, Py_ssize_t slot, double t) noexcept
     cdef void choose(self, Py_ssize_t slot, double t) noexcept
     cdef void conclude(self, Py_ssize_t slot, bint ended) noexcept
+    cdef bint is_plausible(self, Py_ssize_t slot) noexcept
+    cdef list waiting(self, double until)
+    cdef conclude_all(self, list waiting, bint ended)
     cdef bint is_wild(self, Py_ssize_t slot, double leap) noexcept
     cdef void advance(self, Py_ssize_t slot, double t) noexcept
     cdef void hold(self, Py_ssize_t slot, Py_ssize_t at, double t, double y, double reference, double row) noexcept

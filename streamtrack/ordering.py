@@ -51,7 +51,7 @@ class Gate:
     ([1.0, 2.0, 3.0, 4.0, 5.0], [9000000000.0])
 
     Call `finish` at the end of a stream, for the rows still held. A live source calls `release` when it goes quiet.
-    To go on in another process, `dump` each key of the batches given to `sift` or returned by `release`, and `load`
+    To go on in another process, `dump` each key of the batches given to `sift` or returned by those calls, and `load`
     them into a new gate.
     """
 
@@ -113,12 +113,22 @@ class Gate:
 
         A live source passes the present time: a row that is not in the future cannot block those to come.
         """
+        return self.conclude_all(self.waiting(until), until == INFINITY)
+
+    def pause(self, until: float = float("inf")) -> Verdict:
+        """Let through what `finish` would, up to `until`, but set nothing aside: the stream may yet go on."""
+        return self.conclude_all([slot for slot in self.waiting(until) if self.is_plausible(slot)], False)
+
+    def waiting(self, until: float) -> list[int]:
         table = np.asarray(self.table)[: len(self.names)]
-        waiting = np.flatnonzero((table[:, HELD] > 0) & (table[:, FIRST] <= until)).tolist()
+        slots: list[int] = np.flatnonzero((table[:, HELD] > 0) & (table[:, FIRST] <= until)).tolist()
+        return slots
+
+    def conclude_all(self, waiting: list[int], ended: bool) -> Verdict:
         self.open_output(2 * len(waiting))
         for code, slot in enumerate(waiting):
             self.code = code
-            self.conclude(slot, until == INFINITY)
+            self.conclude(slot, ended)
         return self.close_output([self.names[slot] for slot in waiting])
 
     def dump(self, key: Any) -> bytes:
@@ -226,8 +236,14 @@ class Gate:
                 self.decide_first(slot, WILD)
             else:
                 self.refuse_second(slot)
+        self.decide_first(slot, WILD if ended and not self.is_plausible(slot) else KEPT)
+
+    def is_plausible(self, slot: int) -> bool:
+        """Whether one row is held, and the rows before it do not show it to be wild."""
+        if self.table[slot, HELD] != 1:
+            return False
         leap = self.table[slot, FIRST] - self.table[slot, LATEST]
-        self.decide_first(slot, WILD if ended and self.table[slot, STEP] > 0 and self.is_wild(slot, leap) else KEPT)
+        return not (self.table[slot, STEP] > 0 and self.is_wild(slot, leap))
 
     def is_wild(self, slot: int, leap: float) -> bool:
         usual: float = self.table[slot, STEP]

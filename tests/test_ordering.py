@@ -93,6 +93,13 @@ def test_release_lets_go_of_all_but_the_future():
     assert decided([gate.sift(batch([NOW + 1, NOW + 2], [1, 1], DATETIMES, first=2)), gate.finish()])[2] == [1]
 
 
+def test_a_pause_keeps_back_only_what_looks_wild():
+    gate = Gate()
+    gate.sift(batch([1, 2, 3, 50, 1, 2, 3, 1e9, 7], [0, 0, 0, 0, 1, 1, 1, 1, 2]))
+    assert decided([gate.pause()]) == [[3, 8], [], []]
+    assert decided([gate.sift(batch([4, 5], [1, 1], first=9))]) == [[9, 10], [], [7]]
+
+
 @given(ROWS, st.sampled_from([NUMBERS, DATETIMES]))
 def test_each_row_is_decided_once_and_each_key_alone(rows, clock):
     codes, times = [code for code, _ in rows], [t for _, t in rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 import pyarrow.compute as pc
@@ -114,13 +115,17 @@ class Chooser:
                 continue
             if count == 1 and self.kinds[at] == "text" and not roles.key:
                 roles.steady.append((at, distinct[int(codes[0])].as_py()))
-            if not 1 < count <= len(codes) / 2:
+            is_text = self.kinds[at] == "text"
+            if count == 1 or (not is_text and count > len(codes) / 2):
                 continue
-            if times is not None and _explains(times, own, codes, exactly=self.kinds[at] == "number"):
+            if times is not None and _explains(times, own, codes, exactly=not is_text):
                 proven.append(at)
-            elif self.kinds[at] == "text" and not roles.key:
+            elif is_text and not roles.key and count < len(codes) * 0.7:
                 suspects.append(at)
-        if not roles.key and len(proven) == 1 and self.kinds[proven[0]] == "text":
+        obvious = len(proven) == 1 and (
+            self.kinds[proven[0]] == "text" or vocabulary.is_key_name(self.names[proven[0]])
+        )
+        if obvious and not roles.key:
             roles.key, roles.steady = proven, [pair for pair in roles.steady if self._is_measure(pair[0])]
         elif proven or suspects:
             at = (proven or suspects)[0]
@@ -199,10 +204,8 @@ class Chooser:
                 bare = not any(":" in c and kind_of(c) == "date" for c in self.cells[found[0]][:20].to_pylist())
                 beside = [at for at in clocks if abs(at - found[0]) == 1] or self._best_named(clocks)
                 return found + beside[-1:] if bare else found
-        elif parts := [at for name in ("year", "month", "day") for at in numbers if self.plain[at] == name][:3]:
-            if [self.plain[at] for at in parts] == ["year", "month", "day"]:
-                return parts
-            found = self._best_named(numbers) or clocks
+        elif len(parts := self._date_parts(numbers)) > 1:
+            return parts
         else:
             found = self._best_named(self._free("number", "clock", "text")) or clocks
         if len(found) == 1 and len(clocks) == 1 and self.plain[found[0]] == "date":
@@ -210,8 +213,16 @@ class Chooser:
         if len(found) > 1:
             raise InputError(f"choose the column of times with --time: {self._list(found)}, or none")
         if found:
-            return [] if found == numbers and not has_value else found
+            # With nothing else to read, a column called `time` holds the readings, such as response times.
+            others = [at for at in range(len(self.names)) if at not in found and at not in self.taken]
+            alone = found == numbers and all(vocabulary.is_key_name(self.names[at]) for at in others)
+            return [] if alone and not has_value else found
         return self._guess_unnamed_time([at for at in numbers if not self._counts_rows(at)], has_value)
+
+    def _date_parts(self, numbers: list[int]) -> list[int]:
+        """Columns called year, month, day and so on, as far as they go."""
+        places = {self.plain[at]: at for at in numbers}
+        return [places[name] for name in takewhile(places.__contains__, ("year", "month", "day", "hour", "minute"))]
 
     def _guess_unnamed_time(self, numbers: list[int], has_value: bool) -> list[int]:
         """A first column of numbers is the time if it runs like one."""
@@ -233,7 +244,7 @@ class Chooser:
         named = [at for at in named if not self._is_measure(at) and not self._counts_rows(at)]
         # A column called `sensor` or `battery` may just as well hold the readings.
         numeric = [at for at in named if self.kinds[at] == "number"]
-        whole = [at for at in numeric if not (self._numbers(at) % 1).any()]
+        whole = [at for at in numeric if self.plain[at] not in vocabulary.GAUGES and not (self._numbers(at) % 1).any()]
         if not has_value and set(self._free("number")) <= set(whole):
             whole = whole[:-1]
         return [at for at in named if at not in numeric or at in whole]

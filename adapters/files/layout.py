@@ -16,6 +16,7 @@ SAMPLE_LINES, SAMPLE_CELLS = 1000, 50_000
 NO_SEPARATOR = "\x1f"  # stands in for one where each line is one cell
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": NO_SEPARATOR}
 COMMENT = re.compile(r'\s*"?(#(?!N/A|[A-Z/0]+[!?])|//)')  # but #N/A and #DIV/0! are cells of a spreadsheet
+SPACED = r"[-+0-9.,]+ [0-9.,]+"  # one number with its digits grouped, or two
 DATA = ("number", "date", "clock")
 NO_ROWS = "there are no rows with numbers in it"
 
@@ -87,29 +88,42 @@ def _split_some(lines: Sequence[str], separator: str) -> list[list[str]]:
 def _find_separator(lines: Sequence[str], decimal: str | None) -> str:
     numeric = [line for line in lines if re.search("[0-9]", line)][-100:]
     whole = [line.strip() for line in numeric if kind_of(line.strip().strip('"')) == "number"]
-    # `1 100` is two columns, unless other lines show that the space only groups digits.
-    spaced = all(re.fullmatch(r"[-+0-9.,]+ [0-9.,]+", line) for line in whole)
-    if 2 * len(whole) > len(numeric) and not spaced and _is_one_column(lines, whole, decimal):
+    if 2 * len(whole) > len(numeric) and _is_one_column(lines, whole, decimal):
         return NO_SEPARATOR
     counts = {}
     for separator in "\t;|, ":
         rows = _split_some([line for line in numeric if separator in line], separator)
-        share = sum(len(row) > 1 and any(kind_of(cell) in DATA for cell in row) for row in rows) / max(len(rows), 1)
+        share = sum(_is_split_well(row) for row in rows) / max(len(rows), 1)
         counts[separator] = share * sum(separator in line for line in numeric)
     # Commas and spaces also occur within cells, so the rarer characters go first.
     best = max(counts.values())
+    if whole and all(re.fullmatch(SPACED, line) for line in whole) and counts[" "] == best:
+        return " "
     return next((s for s, count in counts.items() if 2 * count > best and count >= len(whole)), NO_SEPARATOR)
 
 
+def _is_split_well(row: Sequence[str]) -> bool:
+    """Whether there are cells with data, and none like `12:00 5`, the front of a line cut at a decimal comma."""
+    cut = any(re.fullmatch(r"[-+0-9.:/T ]{1,60} [-+]?[0-9]+", cell.strip()) and kind_of(cell) == "text" for cell in row)
+    return len(row) > 1 and not cut and any(kind_of(cell) in DATA for cell in row)
+
+
 def _is_one_column(lines: Sequence[str], whole: Sequence[str], decimal: str | None) -> bool:
-    """Whether lines that each read as one number are that, although `1,5` may also be two cells."""
+    """Whether lines that each read as one number are that, although `1,5` and `1 100` may also be two cells."""
     commas = [line for line in whole if "," in line and not line.startswith('"')]
+    spaced = [line for line in whole if re.fullmatch(SPACED, line)]
+    first = next(at for at, line in enumerate(lines) if kind_of(line.strip().strip('"')) == "number")
+    above = [line.strip() for line in lines[:first] if not re.match(r"\s*[-+0-9]", line)]
+    if len(spaced) == len(whole):
+        # The thousands of a column of numbers mostly stay the same from line to line; times do not.
+        thousands = {line.split()[0] for line in spaced}
+        return not re.search("[ ,]", above[-1]) if above else 2 * len(thousands) <= len(spaced)
     if not commas:
         return True
-    first = next(at for at, line in enumerate(lines) if kind_of(line.strip().strip('"')) == "number")
-    above = [line for line in lines[:first] if not re.match(r"[-+0-9]", line)]
     if above:
         return not any("," in line for line in above[-2:])
+    if spaced:
+        return True
     if decimal == "," or 10 * len(commas) < 9 * len(whole):
         return True
     if decimal == "." or not all(re.fullmatch(r"-?[0-9]{1,30},[0-9]+", line) for line in commas):

@@ -1,8 +1,10 @@
 """Replaying a file, from its start or from a saved position."""
 
+import math
 import os
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from gzip import BadGzipFile
@@ -37,7 +39,7 @@ class Recording:
     `reference` names the column that fills `Batch.reference`; with `reference_optional` the file may lack it.
 
     **Going on later.** A `resumable` recording treats the file as one that may grow. It leaves a last line without
-    its end unread, leaves in the gate the rows that wait for a later one, and refuses a file whose newest row is
+    its end unread, leaves in the gate a last row whose time looks wild, and refuses a file whose newest row is
     first. After each batch, `position` and the gate's state together say where it stands, and `touched` lists the
     keys whose gate state that batch changed; so it also yields empty batches. To go on, open the file with the same
     options, that `position`, and a `gate` with those states loaded. The rows up to the position are checked against
@@ -59,7 +61,7 @@ class Recording:
         self.options = options or ReadOptions()
         self.resumable = resumable or position is not None
         self.gate = Gate() if gate is None else gate
-        self.touched: list[Any] = []
+        self.touched: Sequence[Any] = []
         self.newest_first = False
         self._stack = ExitStack()
         self._text: Text | None = None
@@ -134,9 +136,11 @@ class Recording:
         self._started = True
         with self._naming_errors():
             for batch in self._backwards() if self.newest_first else self._forwards():
-                self.touched = [None] if batch.keys is None else list(batch.keys.names) if self.resumable else []
                 yield from self._passed(self.gate.sift(batch))
-            if not self.resumable:
+            if self.resumable:
+                tomorrow = time.time() + 86400 if self.clock and self.clock.dated else math.inf
+                yield from self._passed(self.gate.pause(tomorrow))
+            else:
                 self.tally.note("footer", self._parser.footer)
                 self._parser.footer = []
                 yield from self._passed(self.gate.finish())
@@ -144,8 +148,16 @@ class Recording:
 
     def _passed(self, verdict: Verdict) -> Iterator[Batch]:
         self.tally.count(verdict)
+        self.touched = [None] if verdict.kept.keys is None else verdict.kept.keys.names
         if len(verdict.kept) or self.resumable:
-            yield verdict.kept
+            yield self._in_file_order(verdict.kept)
+
+    def _in_file_order(self, batch: Batch) -> Batch:
+        """Put the rows that the gate held back among those of the other keys."""
+        if batch.rows is None:
+            return batch
+        places = -batch.rows if self.newest_first else batch.rows
+        return batch[np.argsort(places, kind="stable")] if (places[1:] < places[:-1]).any() else batch
 
     def _forwards(self) -> Iterator[Batch]:
         for cells in self._chunks:

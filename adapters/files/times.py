@@ -20,7 +20,7 @@ EXCEL_1970 = 25569  # spreadsheets count days from the end of 1899
 # These patterns are for text in lower case, and are read both by Python and by Arrow's RE2.
 MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]{{0,6}}"
 CLOCK = (
-    r"(?P<hour>[0-9]{1,4}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r"(?P<hour>[0-9]{1,4}):(?P<minute>[0-9]{1,2})(?::(?P<second>[0-9]{1,2}(?:[.,][0-9]+)?))?"
     rf"[{SPACES}]?(?P<half>[ap]\.?m\.?)? ?"
     r"(?P<zone>(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<zone_hour>[0-9]{1,2}):?(?P<zone_minute>[0-9]{2})?(?: utc)?)?)"
 )
@@ -29,11 +29,13 @@ DATE = (
     rf"(?P<b>[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?:[-./ ]|[.,] )(?P<c>[0-9]{{1,4}})"
     rf"(?:(?:[t_]|,? +| at | - ){CLOCK})?$"
 )
-# Spellings that are rewritten to fit DATE: 20240301T120000, 20240301 and 2024-03.
+# Spellings that are rewritten to fit DATE: 20240301T120000, 20240301, 2024-03, and fields from several columns.
 SHORT_FORMS = (
     (r"^([12][0-9]{3})-?([01][0-9])-?([0-3][0-9])[t _]?([0-2][0-9])-?([0-5][0-9])-?([0-5][0-9])", r"\1-\2-\3 \4:\5:\6"),
     (r"^([12][0-9]{3})([01][0-9])([0-3][0-9])($|[t ])", r"\1-\2-\3\4"),
-    (r"^([12][0-9]{3})[-/]([01][0-9])$", r"\1-\2-01"),
+    (r"^([12][0-9]{3})[-/ ]([01]?[0-9])$", r"\1-\2-01"),
+    (r"^([12][0-9]{3} [0-9]+ [0-9]+ [0-9]+)$", r"\1:00"),
+    (r"^([12][0-9]{3} [0-9]+ [0-9]+ [0-9]+) ([0-9]+)$", r"\1:\2"),
     (rf"^({MONTH})[- ]([12][0-9]{{3}})$", r"1 \1 \2"),
 )
 
@@ -47,6 +49,7 @@ class TimeFormat:
     orders: list[str] = field(default_factory=lambda: ["dmy", "mdy", "ymd"])  # those that the dates still allow
     offset: float | None = None  # of the first date from UTC, in seconds; None if dates have no zone
     number: NumberFormat = field(default_factory=NumberFormat)
+    latest: float | None = None  # the last time of the "clock" kind, to tell when midnight passes
 
     @classmethod
     def learn(
@@ -98,7 +101,7 @@ class TimeFormat:
             elif self.epoch:
                 seconds = seconds / PER_SECOND[self.epoch]
         elif self.kind == "clock":
-            seconds = _time_of_day(arrays.groups(_lower(cells), f"^{CLOCK}$"), np.inf)
+            seconds = self._past_midnight(_time_of_day(arrays.groups(_lower(cells), f"^{CLOCK}$"), np.inf))
         elif (iso := self._cast_iso(cells)) is not None:
             seconds = iso
         else:
@@ -139,6 +142,19 @@ class TimeFormat:
         if self.kind == "number" and "two ways" in (reason := self.number.explain(cell)):
             return reason
         return "is not a time like the others in its column"
+
+    def _past_midnight(self, seconds: Floats) -> Floats:
+        """Count on from 23:59 to 00:01. Hours of 24 or more are a stopwatch's, which needs no such help."""
+        daily = seconds < 86400
+        if daily.any():
+            clock = np.concatenate(
+                [seconds[daily][:1] if self.latest is None else [self.latest % 86400], seconds[daily]]
+            )
+            steps = np.diff(clock)
+            days = np.cumsum(np.where(np.abs(steps) > 20 * 3600, -np.sign(steps), 0)) + (self.latest or 0) // 86400
+            seconds[daily] += 86400 * days
+            self.latest = float(seconds[daily][-1])
+        return seconds
 
     def _cast_iso(self, cells: Column) -> Floats | None:
         """The quick way, for cells that are all ISO 8601 or are times already."""

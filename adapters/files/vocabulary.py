@@ -17,8 +17,9 @@ TIME_NAMES = (
 KEY_NAMES = {
     *("key", "unit", "entity", "series", "cell", "sensor", "device", "host", "hostname", "instance", "machine"),
     *("engine", "asset", "battery", "probe", "channel", "station", "node", "meter", "serial", "topic", "metric"),
-    *("field", "measurement", "variable", "id", "name", "unique"),
+    *("field", "measurement", "variable", "id", "name", "unique", "run", "trial", "site", "location"),
 }
+GAUGES = {"battery", "meter", "measurement", "field", "metric", "location"}  # with numbers, these are rarely keys
 # Columns that number the rows, and columns that remark on a reading: neither holds readings or tells units apart.
 COUNTER_NAMES = {"", "index", "unnamed 0", "row", "no", "nr", "n", "id", "table", "sample", "index level 0"}
 REMARK_NAMES = {"status", "state", "quality", "flag", "flags", "note", "notes", "comment", "comments", "remark"}

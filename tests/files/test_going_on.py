@@ -55,6 +55,10 @@ def test_a_run_that_was_stopped_goes_on_exactly(run, rows_of, small_blocks, stop
     assert len(run.rows) == 59
 
 
+def test_rows_come_in_the_order_of_the_file(run):
+    assert [row for batch in Recording(run.path) for row in batch.rows] == [*range(3, 24), *range(25, 63)]
+
+
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_file_that_grows_in_the_middle_of_lines(run, rows_of, pack):
     expected = rows_of(Recording(run.path))
@@ -62,11 +66,11 @@ def test_a_file_that_grows_in_the_middle_of_lines(run, rows_of, pack):
     for end in sorted([*range(100, len(DATA), 97), within_a_character, len(DATA) - 1]):
         run.path.write_bytes(pack(DATA[:end]))
         recording = run.go()
-    assert run.rows == expected[:-1]
+    assert sorted(run.rows) == sorted(expected[:-1])
     assert "line 62 has no line end yet" in recording.summary()[-1]
     run.path.write_bytes(pack(DATA))
     run.go()
-    assert run.rows == expected
+    assert sorted(run.rows) == sorted(expected)
 
 
 @pytest.mark.parametrize("other", [DATA.replace(b"30,5", b"31,5"), DATA[:500], b"", b"t,y\n1,2\n", b"PAR1"], ids=len)
@@ -75,6 +79,13 @@ def test_another_input_is_refused(run, small_blocks, other):
     run.path.write_bytes(other)
     with pytest.raises(InputError, match="not the input that the saved position belongs to"):
         run.go()
+
+
+def test_a_last_row_after_a_gap_is_not_kept_waiting(run):
+    run.path.write_text("t,y\n1,1\n2,1\n3,1\n60,9\n")
+    run.go()
+    run.go()
+    assert run.rows == [(None, 1, 1), (None, 2, 1), (None, 3, 1), (None, 60, 9)]
 
 
 def test_other_options_are_refused(run):
@@ -120,7 +131,7 @@ def test_live_lines_give_the_rows_of_a_replay(run, rows_of, size):
         if reader.settled:
             reader = LineReader(position=json.loads(json.dumps(reader.position)))
     recording = Recording(run.path)
-    assert rows_of(kept) == rows_of(recording)
+    assert sorted(rows_of(kept)) == sorted(rows_of(recording))
     assert (reader.choice(), reader.summary()) == (recording.choice(), recording.summary())
 
 

@@ -70,6 +70,11 @@ def workbook(*sheets):
             table("time,host,metric,value", lambda i: f"{i // 4},{'ab'[i % 2]},{'xxyy'[i % 4]},1"),
             ("value", "time", "host,metric"),
         ),
+        ("time,battery,value\n1,99,20.5\n2,98,20.6\n3,98,20.6\n4,99,20.7\n", ("value", "time", None)),
+        ("t,room,y\n1,a,1\n1,b,2\n2,a,1\n", ("y", "t", "room")),
+        ("t,tank,y\n1,a,1\n1,b,2\n1,c,1\n", ("y", "t", "tank")),
+        ("cell,t,y\n1.1,1,5\n1.2,1,6\n1.1,2,5\n1.2,2,6\n", ("y", "t", "cell")),
+        ("t,y\n1,\n2,\n", ("y", "t", None)),
         (INFLUX, ("_value", "_time", "host")),
     ],
 )
@@ -161,6 +166,9 @@ def test_a_fleet_whose_keys_come_round_only_after_the_first_block(load, small_bl
         ("month,y\n2024-02,1\n2024-03,1\n", {}, [datetime(2024, 2, 1), datetime(2024, 3, 1)]),
         ("date,y\n45352.5,1\n", {}, [datetime(2024, 3, 1, 12)]),
         ("time,y\n00:00:59.5,1\n25:01:00,1\n", {}, [59.5, 90060]),
+        ("time,y\n23:59,1\n0:1,1\n00:02,1\n", {}, [86340, 86460, 86520]),
+        ("year,month,y\n1958,12,1\n1959,1,1\n", {}, [datetime(1958, 12, 1), datetime(1959, 1, 1)]),
+        ("year,month,day,hour,minute,y\n2024,3,1,5,7,1\n", {}, [datetime(2024, 3, 1, 5, 7)]),
         ("time;y\n0,5;1\n1,5;1\n", {}, [0.5, 1.5]),
     ],
 )
@@ -178,6 +186,7 @@ def test_forms_of_time(load, content, options, times):
         ("t,y\n1,2\n", {"value": "t", "time": "t"}, "another option"),
         ("t,y\n1,2\n", {"encoding": "nope"}, "not a known text encoding"),
         ("t,y\n1,2\n", {"separator": "ab"}, "one character"),
+        ("t,y\n1,on\n2,off\n", {}, "line 2, column 'y': 'on'"),
         ("t,y\n1,abc\n2,5\n3,6\n", {}, "line 2, column 'y': 'abc'"),
         ("t,y\n1,4\n\n# note\n2,abc\n3,6\n", {}, "line 5, column 'y': 'abc'"),
         ("t,y\n1,4\n2,5\n3,abc\n", {}, "line 4, column 'y': 'abc'"),
@@ -236,6 +245,27 @@ def test_the_summary_counts_every_line_and_says_where(load):
         "  2 set aside (time steps back): lines 9-10",
         "6 rows read, 1 missing, 6 set aside",
     ]
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("1 234,5\n1 235,5\n", [1234.5, 1235.5]),
+        ("y\n1 234,5\n2 235,5\n", [1234.5, 2235.5]),
+        ("987,5\n1 235,5\n", [987.5, 1235.5]),
+        ("t y\n1 234,5\n2 235,5\n", [234.5, 235.5]),
+        ("t y\n1 4,5\n2 5,5\n", [4.5, 5.5]),
+        ("2026-01-01 10:00 4,5\n2026-01-01 11:00 5,5\n", [4.5, 5.5]),
+        ("2026-01-01 10:00,45\n2026-01-01 11:00,55\n", [45, 55]),
+        ("1,234.5\n2,235.5\n", [234.5, 235.5]),
+    ],
+)
+def test_spaces_and_commas_within_numbers_or_between_them(load, content, values):
+    assert load(content).values == values
+
+
+def test_a_clock_goes_past_midnight_between_blocks(load, small_blocks):
+    assert load(table("time,y", lambda i: f"{i % 24}:00,1.5", 100)).times == [3600 * i for i in range(100)]
 
 
 def test_a_bare_column_tells_blank_lines_from_empty_cells(load):

@@ -1,0 +1,81 @@
+"""`streamtrack track` on a CSV with dates and keys, as a whole process, beside river's reader and PageHinkley.
+
+Set STREAMTRACK_BENCH_HUGE=1 to compare memory at 1e8 rows as well; that needs 4 GB of temporary disk space.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness import Comparison
+
+ROWS, PEER_ROWS, KEYS = 10_000_000, 1_000_000, 1000
+
+# In a process of its own, since a child's peak memory starts from that of its parent.
+WRITE = """
+import sys, numpy as np, pyarrow as pa, pyarrow.csv as csv
+rows, keys, random = int(sys.argv[2]), int(sys.argv[3]), np.random.default_rng(0)
+names = pa.array([f"sensor-{key}" for key in range(keys)])
+with open(sys.argv[1], "wb") as file:
+    file.write(b"time,sensor,value\\n")
+    for start in range(0, rows, 500_000):
+        row = np.arange(start, min(start + 500_000, rows))
+        times = np.datetime64("2026-01-01T00:00:00") + 10 * (row // keys)
+        values = np.round(50 + 45 * row / rows + random.normal(size=len(row)), 3)
+        table = pa.table({"time": times, "sensor": names.take(row % keys), "value": values})
+        csv.write_csv(table, file, csv.WriteOptions(include_header=False, quoting_style="none"))
+"""
+# The peer's time leaves out its start-up, so that fewer rows give its rate.
+RIVER = """
+import collections, itertools, sys, time
+from river import drift, stream
+dates = {"time": "%Y-%m-%d %H:%M:%S"} if sys.argv[3] == "dates" else None
+detectors = collections.defaultdict(drift.PageHinkley)
+started = time.perf_counter()
+rows = stream.iter_csv(sys.argv[1], converters={"value": float}, parse_dates=dates)
+for row, _ in itertools.islice(rows, int(sys.argv[2])):
+    detectors[row["sensor"]].update(row["value"])
+print(time.perf_counter() - started)
+"""
+
+
+def python(*arguments: object) -> list[str]:
+    return [sys.executable, *map(str, arguments)]
+
+
+def measure(command: list[str]) -> tuple[float, float]:
+    """A process's seconds and peak megabytes."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def track(path: Path, rows: int, keys: int, repeats: int = 1) -> tuple[float, float]:
+    subprocess.run(python("-c", WRITE, path, rows, keys), check=True)
+    return min(measure(python("-m", "streamtrack", "track", path, "--above", 90, "--json")) for _ in range(repeats))
+
+
+def run() -> Iterator[Comparison]:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "readings.csv")
+        small, _ = track(path, 100, 2, repeats=3)
+        imported = min(measure(python("-c", "import river.drift"))[0] for _ in range(3))
+        yield Comparison("`track`, 100 rows, whole process", "`import river.drift`", small, imported, target=1 / 0.6)
+        seconds, memory = track(path, ROWS, KEYS, repeats=2)
+        job = f"`track`, {ROWS:,} CSV rows with dates and {KEYS:,} keys"
+        for mode, note in (("dates", "parsing dates"), ("text", "dates left as text")):
+            theirs = float(subprocess.check_output(python("-c", RIVER, path, PEER_ROWS, mode))) / PEER_ROWS
+            peer = f"river `iter_csv` and `PageHinkley`, {note}"
+            yield Comparison(f"{job}, per row", peer, seconds / ROWS, theirs, target=5)
+        yield Comparison(f"{job}, peak memory", "the limit", memory, 400, "MB", target=1)
+        if os.environ.get("STREAMTRACK_BENCH_HUGE") == "1":
+            _, huge = track(path, 10 * ROWS, KEYS)
+            yield Comparison("The same with ten times the rows", "a tenth of the rows", huge, memory, "MB", target=0.9)
