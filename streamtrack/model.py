@@ -10,6 +10,9 @@ import numpy as np
 from streamtrack.clock import Time, read_time
 from streamtrack.errors import InputError, number
 
+# The power of time in the unit of each field that has one.
+TIME_POWERS = {"drift": -1.0, "drift_std": -1.0, "bias_drift": -1.0, "volatility": -0.5, "walk_noise": -0.5}
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Model:
@@ -83,16 +86,10 @@ class Model:
 
     def rescale_time(self, factor: float) -> Self:
         """The same model for times `factor` times as large: 3600 turns a model per hour into one per second."""
-        root = math.sqrt(number("the time factor", factor, positive=True))
-        return replace(
-            self,
-            drift=None if self.drift is None else self.drift / factor,
-            volatility=None if self.volatility is None else self.volatility / root,
-            walk_noise=self.walk_noise / root,
-            start_time=self.start_time * factor if isinstance(self.start_time, int | float) else self.start_time,
-            drift_std=self.drift_std / factor,
-            bias_drift=self.bias_drift / factor,
-        )
+        factor = number("the time factor", factor, positive=True)
+        powers = TIME_POWERS | ({"start_time": 1.0} if isinstance(self.start_time, int | float) else {})
+        known = [name for name in powers if getattr(self, name) is not None]
+        return replace(self, **{name: getattr(self, name) * factor ** powers[name] for name in known})
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that differ from their defaults, as JSON values. A date becomes ISO 8601 text."""

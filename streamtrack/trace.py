@@ -1,12 +1,13 @@
 """A tracker's estimate at every reading of a recording."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamtrack.clock import NUMBERS, Floats, Timeline, read_times
+from streamtrack.clock import NUMBERS, Floats, Timeline
 from streamtrack.events import StopEvent
 from streamtrack.readings import read_readings, sliceable
 
@@ -15,25 +16,37 @@ from streamtrack.readings import read_readings, sliceable
 class Trace:
     """`pandas.DataFrame(trace.columns())` and `polars.DataFrame(trace.columns())` make a data frame of it."""
 
-    times: Timeline
     readings: Floats
     values: Floats  # a row a reading, a column for each of the tracker's TRACED
     events: list[StopEvent]
-    tracker: Any  # a copy of the tracker after the last reading
+    tracker: Any  # the tracker as it was after the last reading
     thinned: bool = False  # only the rows that a figure needs were kept
 
     @property
+    def times(self) -> Timeline:
+        return Timeline(self.values[:, 0], self.tracker.clock or NUMBERS)
+
+    @property
     def estimate(self) -> Floats:
-        return self.values[:, 0]
+        return self.values[:, 1]
 
     @property
     def std(self) -> Floats:
-        return self.values[:, 1]
+        return self.values[:, 2]
+
+    @property
+    def probability(self) -> Floats:
+        """NaN without a confidence."""
+        return self.values[:, 3]
 
     def columns(self) -> dict[str, Any]:
-        """Dates with a time zone come in UTC. `probability` is NaN without a confidence."""
-        traced = dict(zip(self.tracker.TRACED, self.values.T, strict=True))
-        return {"time": self.times.column(), "reading": self.readings, **traced, "alarmed": traced["alarmed"] > 0}
+        """Dates with a time zone come in UTC."""
+        return {"time": self.times.column()} | traced_columns(self.tracker, self.readings, self.values)
+
+
+def traced_columns(tracker: Any, readings: Floats, values: Floats) -> dict[str, Any]:
+    traced = dict(zip(tracker.TRACED[1:], values.T[1:], strict=True))
+    return {"reading": readings, **traced, "alarmed": traced["alarmed"] > 0}
 
 
 def extremes(seconds: Floats, columns: list[Floats], stretches: int = 1500) -> NDArray[np.intp]:
@@ -53,9 +66,5 @@ def extremes(seconds: Floats, columns: list[Floats], stretches: int = 1500) -> N
 
 def trace_of(tracker: Any, ys: Any, ts: Any) -> Trace:
     readings = read_readings(sliceable("readings", ys))
-    times = None if ts is None else read_times(sliceable("times", ts))
     values = np.empty((len(readings), len(tracker.TRACED)))
-    events = tracker.feed(readings, times, values)
-    if times is None:
-        times = Timeline(tracker.now - np.arange(len(readings) - 1.0, -1.0, -1.0), NUMBERS)
-    return Trace(times, readings, values, events, tracker.retuned(tracker))
+    return Trace(readings, values, tracker.feed(readings, ts, values), copy(tracker))

@@ -57,7 +57,7 @@ class Tracker(Detector):
     """
 
     STATE = (*Detector.STATE, "started", "alarm_side", "alarm_mark", "due_side")
-    TRACED = ("estimate", "std", "probability", "alarmed")
+    TRACED = ("time", "estimate", "std", "probability", "alarmed")
 
     def __init__(
         self,
@@ -83,8 +83,7 @@ class Tracker(Detector):
         self.due_side = 0  # a start or an anchor was past the level, so the next reading fires
         self.passage: Passage | None = None
         if rule.confidence > 0:
-            # A learned model is itself too rough for a fine grid to pay.
-            self.passage = Passage(rule.above, rule.below, rule.model.wiener, 256 if rule.model.given else 40)
+            self.passage = Passage(rule.above, rule.below, rule.model.wiener, rule.model.given)
             self.passage.step(self.filter, 0.0)
         self.note_known_value()
         return 0
@@ -109,6 +108,8 @@ class Tracker(Detector):
         return left
 
     def judge(self, dt: float) -> bool:
+        if not (self.filter.is_ready() or self.due_side):
+            return False
         if self.passage is not None:
             self.passage.step(self.filter, dt)
         if self.alarm_side != 0:
@@ -138,17 +139,17 @@ class Tracker(Detector):
     def crossing_side(self) -> int:
         rule = self.rule
         if self.passage is None:
-            return 1 if self.reach(1) >= rule.above else -1 if self.reach(-1) <= rule.below else 0
+            caution = self.filter.caution()
+            return 1 if self.reach(1) >= rule.above + caution else -1 if self.reach(-1) <= rule.below - caution else 0
         if 1 - self.passage.alive < rule.confidence and rule.lead == 0:
             return 0
         up, down = rule.above - self.reach(1), self.reach(-1) - rule.below
         if not 1 - self.passage.alive >= rule.confidence:
-            # A forecast is dear. Skip it while the level is further than the path can plausibly stray.
+            # A forecast is dear. Skip it while the level is so far that a crossing is less likely than not.
             stray = sqrt(self.passage.belief.variance + self.filter.hidden_rate() * rule.lead)
-            likely = min(up, down) <= (2 if rule.confidence >= 0.5 else 6) * stray or rule.confidence < 0.5 * (
-                not rule.model.given
-            )
-            if isnan(self.filter.mean) or not likely or self.outlook().by(rule.lead) < rule.confidence:
+            if isnan(self.filter.mean) or (rule.confidence >= 0.5 and min(up, down) > 2 * stray):
+                return 0
+            if self.outlook().by(rule.lead) < rule.confidence:
                 return 0
         return 1 if up <= down else -1
 
@@ -270,10 +271,11 @@ class Tracker(Detector):
         return trace_of(self, ys, ts)
 
     def record(self, trace: Any, row: int) -> None:
-        trace[row, 0] = self.filter.mean
-        trace[row, 1] = sqrt(self.belief().variance)
-        trace[row, 2] = NAN if self.passage is None else 1 - self.passage.alive
-        trace[row, 3] = self.alarm_side != 0
+        trace[row, 0] = self.now
+        trace[row, 1] = self.filter.mean
+        trace[row, 2] = sqrt(self.belief().variance)
+        trace[row, 3] = NAN if self.passage is None else 1 - self.passage.alive
+        trace[row, 4] = self.alarm_side != 0
 
     def __repr__(self) -> str:
         settings = self.settings() | {"model": self.model} | ({} if self.key is None else {"key": self.key})
@@ -316,14 +318,14 @@ class Tracker(Detector):
         if template.model.to_dict() != self.model.to_dict():
             raise InputError(f"what was learned for {self.model} does not carry over to {template.model}")
         fresh = template.spawn(self.key)
-        state.load([fresh.filter], state.dump([self.filter]))
+        state.load(fresh.filter.parts(), state.dump(self.filter.parts()))
         fresh.clock, fresh.now, fresh.count, fresh.started = self.clock, self.now, self.count, self.started
         same_above, same_below = fresh.above == self.above, fresh.below == self.below
         if (self.alarm_side > 0 and same_above) or (self.alarm_side < 0 and same_below):
             fresh.alarm_side, fresh.alarm_mark = self.alarm_side, self.alarm_mark
         fresh.due_side = self.due_side if same_above and same_below else 0
         if fresh.passage is not None and self.passage is not None and same_above and same_below:
-            state.load(fresh.parts()[2:], state.dump(self.parts()[2:]))
+            state.load(fresh.passage.parts(), state.dump(self.passage.parts()))
         elif fresh.passage is not None:
             fresh.passage.restart()
             fresh.passage.belief.mean = NAN
@@ -332,7 +334,10 @@ class Tracker(Detector):
         return fresh
 
     def parts(self) -> list[Any]:
-        return [self, self.filter] + ([] if self.passage is None else [self.passage, self.passage.belief])
+        return [self, *self.filter.parts(), *([] if self.passage is None else self.passage.parts())]
+
+    def check_state(self) -> None:
+        self.filter.check_state()
 
     def restore(self, snapshot: tuple[Any, Any]) -> None:
         Detector.restore(self, snapshot)

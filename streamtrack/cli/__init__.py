@@ -13,6 +13,8 @@ from streamtrack.version import __version__
 
 COMMANDS = {
     "demo": "Track one simulated stream, draw it, and compare with the usual rules.",
+    "track": "Replay a recording: when it crossed the level, or when it will.",
+    "fit": "Estimate a model from recordings.",
     "simulate": "Write a seeded stream, with its hidden value.",
     "evaluate": "Score the tracker and the usual rules against the true crossing time.",
     "changepoint": "Find when a signal changed: the one change in a recording, or every change with --online.",

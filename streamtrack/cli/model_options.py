@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from streamtrack.adapters.model_file import read_model
 from streamtrack.errors import InputError
-from streamtrack.model import Model
+from streamtrack.model import TIME_POWERS, Model
 from streamtrack.tracker import Tracker
 
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "hour": 3600.0, "day": 86400.0, "week": 604800.0, "year": 31557600.0}
@@ -45,8 +46,23 @@ class ModelOptions:
             raise InputError("--time-unit applies to dates, and these times are plain numbers")
         names = ("drift", "volatility", "noise", "walk_noise", "start", "spikes")
         given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        model = replace(Model(), **given, wiener=self.wiener)
-        return model.rescale_time(self.seconds_per_unit)
+        replace(Model(), **given)  # so that a refusal shows the value as it was typed
+        given = {name: value if name == "spikes" else self.to_core(name, value) for name, value in given.items()}
+        given |= {"drift_std": 0.0} if self.drift is not None else {}
+        base = self._from_file(dated)
+        return replace(base, **given, wiener=self.wiener or base.wiener)
+
+    def to_core(self, name: str, value: float) -> float:
+        """A setting given per `--time-unit`, as the core counts it."""
+        return float(value * self.seconds_per_unit ** (TIME_POWERS | {"lead": 1.0}).get(name, 0.0))
+
+    def _from_file(self, dated: bool) -> Model:
+        if self.model is None:
+            return Model()
+        model, per_second = read_model(self.model)
+        if dated and not per_second and not self.time_unit:
+            raise InputError(f"{self.model} was not fitted on dates: say what its unit of time is with --time-unit")
+        return model if per_second else model.rescale_time(self.seconds_per_unit)
 
 
 @Parameter(name="*", group="When to fire")
@@ -64,5 +80,5 @@ class RuleOptions:
     def tracker(self, above: float | None, below: float | None, model: ModelOptions, dated: bool = False) -> Tracker:
         if above is None and below is None:
             raise InputError("give a level: --above, --below or both")
-        lead = self.lead * model.seconds_per_unit
+        lead = model.to_core("lead", self.lead)
         return Tracker(above, below, model.build(dated), self.confidence, lead, not self.once, self.clear)

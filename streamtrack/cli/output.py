@@ -12,8 +12,15 @@ from typing import Annotated, Any
 import numpy as np
 from cyclopts import Parameter
 
+from streamtrack.errors import InputError
+
 JsonFlag = Annotated[bool, Parameter(name="--json", help="Print one JSON object a line, and nothing else.")]
 PlotFile = Annotated[Path | None, Parameter(name="--plot", help="Draw a figure in this PNG, SVG or PDF file.")]
+
+
+def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
+    if output is not None and output.exists() and any(p and p.exists() and p.samefile(output) for p in inputs):
+        raise InputError(f"{output} is an input, and would be overwritten: choose another name")
 
 
 def printable(text: str) -> str:

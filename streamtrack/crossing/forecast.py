@@ -131,6 +131,8 @@ class Forecast:
         weight, mean, variance, drift, rate, drift_variance, covariance, wander, growth = course
         std = sqrt(variance)
         up, down = self.above - mean, mean - self.below
+        if drift_variance == INFINITY:  # nothing is known yet: it could come within a few readings, or never
+            drift_variance = (min(up, down) / (10 * self.step or 1.0)) ** 2
         low, high, cells = -6.0, 6.0, 1
         if not min(up, down) > 6 * std:
             if std == 0 or min(up, down) <= -6 * std:

@@ -10,7 +10,7 @@ cdef class Passage:
     cdef public Grid grid
     cdef Belief before
     cdef double above, below
-    cdef bint wiener
+    cdef bint wiener, exact
     cdef int cells
 
     cdef int step(self, Filter source, double dt) except -1

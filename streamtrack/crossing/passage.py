@@ -14,14 +14,18 @@ class Passage:
 
     STATE = ("alive", "saved_grid")
 
-    def __init__(self, above: float, below: float, wiener: bool, cells: int) -> None:
-        self.above, self.below, self.wiener, self.cells = above, below, wiener, cells
+    def __init__(self, above: float, below: float, wiener: bool, exact: bool) -> None:
+        self.above, self.below, self.wiener, self.exact = above, below, wiener, exact
+        self.cells = 256 if exact else 40  # a learned model is itself too rough for a fine grid to pay
         self.belief, self.before = Belief(), Belief()
         self.restart()
 
     def restart(self) -> None:
         self.alive = 1.0  # the chance of no crossing
         self.grid: Grid | None = None
+
+    def parts(self) -> list[Any]:
+        return [self, self.belief]
 
     @property
     def saved_grid(self) -> Any:
@@ -45,6 +49,8 @@ class Passage:
         far = self.is_far(self.above - old.mean, self.above - new.mean, unseen) and self.is_far(
             old.mean - self.below, new.mean - self.below, unseen
         )
+        if far and not self.exact and self.alive > 0.5:
+            self.restart()  # that doubt came from knowing less of the model than we do now
         if self.grid is None:
             if far:
                 return 0

@@ -2,11 +2,10 @@
 
 from streamtrack.filters.base import Filter
 from streamtrack.filters.gaussian import GaussianFilter
+from streamtrack.filters.learning import LearningFilter
 from streamtrack.model import Model
 
 
 def filter_for(model: Model) -> Filter:
     """A new filter that suits the model. A new noise model is chosen here."""
-    if not model.given:
-        raise NotImplementedError("learning")
-    return GaussianFilter(model)
+    return GaussianFilter(model) if model.given else LearningFilter(model)

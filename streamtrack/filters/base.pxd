@@ -10,6 +10,8 @@ cdef class Filter:
                          double low, double high) noexcept
     cdef int anchor(self, double x, double variance, double age) except -1
     cdef int describe(self, Belief belief) except -1
+    cdef bint is_ready(self) noexcept
+    cdef double caution(self) noexcept
     cdef double drift_now(self) noexcept
     cdef double hidden_rate(self) noexcept
     cdef double error_rate(self) noexcept

@@ -63,6 +63,20 @@ class Filter:
         """Write the present belief into `belief`."""
         raise NotImplementedError
 
+    def is_ready(self) -> bool:
+        """Whether enough has been seen to raise an alarm on."""
+        return True
+
+    def caution(self) -> float:
+        """How far past the level the estimate must be, while it rests on few readings."""
+        return 0.0
+
+    def parts(self) -> list[Any]:
+        return [self]
+
+    def check_state(self) -> None:
+        """As `Detector.check_state`."""
+
     def courses(self) -> list[Course]:
         raise NotImplementedError
 

@@ -1,0 +1,34 @@
+"""The options that set the levels and make a fleet of them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cyclopts import Parameter
+
+from streamtrack.adapters.levels_file import read_levels
+from streamtrack.cli.model_options import ModelOptions, RuleOptions
+from streamtrack.errors import InputError
+from streamtrack.fleet import MAX_KEYS, Fleet
+from streamtrack.levels import templates_from_table
+
+
+@Parameter(name="*", group="Level")
+@dataclass(frozen=True, kw_only=True)
+class FleetOptions:
+    above: float | None = None
+    "Fire when the hidden value rises to this level."
+    below: float | None = None
+    "Fire when it falls to this level. Both together make a band."
+    levels: Path | None = None
+    "A CSV file of settings that differ by key, with a header such as `key,above,noise`."
+    max_keys: int = MAX_KEYS
+    "Refuse more keys than this."
+
+    def fleet(self, rule: RuleOptions, model: ModelOptions, dated: bool) -> Fleet:
+        if self.levels is not None and self.above is None and self.below is None:
+            raise InputError("--levels also needs --above or --below, for the keys that it does not list")
+        template = rule.tracker(self.above, self.below, model, dated)
+        rows = [] if self.levels is None else read_levels(self.levels)
+        for row in rows:
+            row.update({name: model.to_core(name, value) for name, value in row.items() if type(value) is float})
+        return Fleet(template, templates_from_table(template, rows), self.max_keys)

@@ -1,0 +1,78 @@
+"""`streamtrack track`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from streamtrack.cli.figure import check_plot_file
+from streamtrack.cli.fleet_options import FleetOptions
+from streamtrack.cli.model_options import ModelOptions, RuleOptions
+from streamtrack.cli.output import JsonFlag, PlotFile, refuse_overwrite, say
+from streamtrack.cli.report import print_event, print_standings
+from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.cli.traces import Traces
+from streamtrack.clock import Time
+from streamtrack.errors import InputError
+from streamtrack.fleet import Fleet
+
+
+def track(
+    file: SourceFile,
+    /,
+    *,
+    level: FleetOptions | None = None,
+    source: SourceOptions | None = None,
+    model: ModelOptions | None = None,
+    rule: RuleOptions | None = None,
+    json: JsonFlag = False,
+    plot: PlotFile = None,
+    trace: Path | None = None,
+    top: int | None = None,
+) -> None:
+    """Replay a recording: list each crossing, then say for each key when it crossed or is expected to.
+
+    Example: `streamtrack track disks.csv --above 90 --plot disks.png`
+
+    Args:
+        trace: Write the estimate at each reading to this CSV or Parquet file.
+        top: End with only this many keys, those nearest to their limit.
+    """
+    level, model, rule = level or FleetOptions(), model or ModelOptions(), rule or RuleOptions()
+    check_plot_file(plot)
+    refuse_overwrite(trace, file, level.levels)
+    if top is not None and top < 0:
+        raise InputError(f"--top must be 0 or more, not {top}")
+    latest: dict[Any, Time] = {}
+    with (source or SourceOptions()).open(file) as recording, _trace_file(trace) as write:
+        dated = recording.clock is not None and recording.clock.dated
+        fleet = level.fleet(rule, model, dated)
+        traces = Traces(fleet, write, keep=plot is not None)
+        for batch in replay(recording):
+            for event in traces.update(batch):
+                print_event(event, fleet[event.key], json)
+                latest[event.key] = event.time
+            sys.stdout.flush()
+    _say_what_was_learned(fleet, model, dated)
+    if top != 0:
+        if latest and not json:
+            print()
+        print_standings(fleet.ranking(top), latest, rule.lead > 0, to_stderr=json)
+    if plot:
+        traces.draw(plot, recording.columns.value, recording.columns.time)
+
+
+def _trace_file(path: Path | None) -> Any:
+    if path is None:
+        return nullcontext()
+    from streamtrack.adapters.table_file import table_file
+
+    return table_file(path)
+
+
+def _say_what_was_learned(fleet: Fleet, options: ModelOptions, dated: bool) -> None:
+    if unseen := [key for key in fleet.templates if key not in fleet]:
+        say(f"--levels lists {len(unseen):,} keys that had no readings, such as {unseen[0]!r:.60}")
+    if len(fleet) == 1 and not (tracker := fleet[next(iter(fleet))]).model.given and tracker.learned.given:
+        unit = f", per {options.time_unit or 'second'}" if dated else ""
+        say(f"Learned {tracker.learned.rescale_time(1 / options.seconds_per_unit)}{unit}")

@@ -1,0 +1,33 @@
+cimport cython
+from streamtrack.filters.bank cimport Bank
+from streamtrack.filters.base cimport Belief, Filter
+
+cdef Py_ssize_t RUN
+
+
+@cython.final
+@cython.no_gc
+cdef class LearningFilter(Filter):
+    cdef readonly Bank bank
+    cdef double walk_rate
+    cdef bint screens_spikes, exact, drift_given, scale_given
+    cdef public double origin, known_variance, last, finest, quantum, discards
+    cdef public double fixed_age, fixed_total, fixed_error, fixed_variance
+    cdef public double held_values[4]
+    cdef public double held_ages[4]
+    cdef public unsigned char held
+    cdef public bint warm, repeats
+
+    cdef inline double unit(self) noexcept
+    cdef int take(self, double y) except -1
+    cdef bint is_wild(self, double y) noexcept
+    cdef void learn(self, double y) noexcept
+    cdef void hold(self, double y) noexcept
+
+    @cython.locals(i=Py_ssize_t, first=Py_ssize_t, values=list, ages=list, scale=double, slope=double, age=double)
+    cdef int replay(self) except -1
+    cdef void publish(self, double y) noexcept
+    cdef double share(self) noexcept
+    cdef double error(self) noexcept
+    cdef double error_variance(self) noexcept
+    cdef bint has_scale(self) noexcept

@@ -1,0 +1,258 @@
+"""The filter of a model that leaves something open: a `Bank` of candidates, behind a guard for real sensors.
+
+A wild reading is held back. If the signal returns, it was a spike and is dropped. Four in a row are a break (a jump, a
+reset, a new noise level), and the bank restarts from them. The first four readings of a stream go the same way.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+from cython.cimports.libc.math import INFINITY, NAN, fabs, floor, isnan, sqrt
+
+from streamtrack.filters.bank import Bank, Design
+from streamtrack.filters.base import Belief, Course, Filter
+from streamtrack.filters.members import GIVEN_DRIFT_MEMBERS, MEMBERS
+from streamtrack.model import Model
+
+RUN = 4  # the arrays in the .pxd are this long
+
+
+@lru_cache(maxsize=256)
+def design_for(model: Model) -> Design:
+    return Design(model, MEMBERS if model.drift is None or model.drift_std else GIVEN_DRIFT_MEMBERS)
+
+
+def without_spike(values: list[float], ages: list[float]) -> tuple[list[float], list[float]]:
+    """Drop the one reading, if any, that is far outside the range of the others."""
+    for place, value in enumerate(values if len(values) > 2 else []):
+        others = values[:place] + values[place + 1 :]
+        if max(value - max(others), min(others) - value) > 8 * (max(others) - min(others)):
+            return others, ages[:place] + ages[place + 1 :]
+    return values, ages
+
+
+def rough_sizes(values: list[float], ages: list[float]) -> tuple[float, float]:
+    """The variance of a few readings, and their slope. The variance is about their line if they plainly have one."""
+    count = len(values)
+    if count < 2:
+        return 0.0, 0.0
+    middle, centre = sum(ages) / count, sum(values) / count
+    spread = sum([(age - middle) * (age - middle) for age in ages])
+    total = sum([(value - centre) * (value - centre) for value in values])
+    product = sum([(age - middle) * (value - centre) for age, value in zip(ages, values, strict=True)])
+    slope = product / spread if spread > 0 else 0.0
+    left = total - slope * product
+    if count > 2 and left < 0.05 * total:
+        return max(left / (count - 2), 1e-8 * total), slope
+    return total / (count - 1), 0.0
+
+
+class LearningFilter(Filter):
+    STATE = (
+        *Filter.STATE,
+        *("origin", "known_variance", "warm", "last", "finest", "quantum", "repeats", "discards"),
+        *("held", "held_values", "held_ages", "fixed_age", "fixed_total", "fixed_error", "fixed_variance"),
+    )
+
+    def __init__(self, model: Model) -> None:
+        Filter.__init__(self)
+        self.bank = Bank(design_for(model))
+        self.walk_rate = model.walk_noise**2
+        self.exact = model.noise == 0
+        self.screens_spikes = not self.exact if model.spikes is None else model.spikes
+        self.drift_given = model.drift is not None and not model.drift_std
+        self.scale_given = model.noise is not None and model.volatility is not None
+        # The bank counts from an origin, so that a large offset costs it no precision.
+        self.mean = self.origin = NAN if model.start is None else model.start
+        self.known_variance = -1.0 if model.start is None else 0.0  # of the origin, if it is a start and no reading
+        self.warm = False  # whether the first readings are behind us
+        self.held, self.held_values, self.held_ages = 0, [0.0] * 4, [0.0] * 4
+        self.discards = 0.0  # spikes of late
+        # A sensor that repeats itself is rounded. Its step is the second finest change, since one may be a jump.
+        self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
+        # The sensor's accumulated error, as of the start or the latest anchor.
+        self.fixed_age = self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
+
+    def parts(self) -> list[Any]:
+        return [self, self.bank]
+
+    def check_state(self) -> None:
+        if self.held >= RUN:
+            raise ValueError("too many readings are held")
+
+    def unit(self) -> float:
+        return self.interval if self.interval > 0 else 1.0
+
+    def step(self, y: float, age: float) -> int:
+        dt, self.age = age - self.age, age
+        if dt != self.interval or self.unevenness != 0:
+            self.pace(dt)
+        self.bank.predict(dt, self.unit(), not isnan(y))
+        if not isnan(y):
+            self.take(y)
+        if isnan(y) or self.held:
+            self.bank.pool()
+        self.publish(y)
+        return 0
+
+    def take(self, y: float) -> int:
+        if not self.warm or (self.screens_spikes and self.is_wild(y)):
+            self.hold(y)
+            if not self.warm or self.held == RUN:
+                self.replay()
+            return 0
+        if self.held:
+            self.held, self.discards = 0, self.discards + 1
+        self.learn(y)
+        if self.bank.readings / 16 == floor(self.bank.readings / 16):
+            self.bank.mix(self.unit(), 16.0)
+            self.discards = self.discards * 0.78 if self.discards > 0.01 else 0.0
+        return 0
+
+    def is_wild(self, y: float) -> bool:
+        bank = self.bank
+        surprise = y - self.origin - bank.mean
+        if surprise * surprise < 9 * bank.calm or y == self.last:
+            return False
+        gate = 4.2 + (12 + 160 / bank.evidence) / bank.evidence  # about the same tail of Student's t at any age
+        if bank.strangeness(y - self.origin) <= gate * gate:
+            return False
+        if self.repeats and fabs(y - self.last) < 1.5 * self.quantum < INFINITY:
+            return False
+        if self.held == 0 and self.discards > max(2.5, 0.12 * min(bank.readings, 64.0)):
+            # Spikes this frequent are the noise.
+            bank.widen(0.12 * surprise * surprise)
+            self.discards = 0.0
+            return False
+        return True
+
+    def learn(self, y: float) -> None:
+        change, self.last = fabs(y - self.last), y
+        if change == 0:
+            self.repeats = True
+        elif change < self.quantum:
+            self.finest, self.quantum = min(change, self.finest), max(change, self.finest)
+        rounding = self.quantum * self.quantum / 12 if self.repeats and self.quantum < INFINITY else 0.0
+        self.bank.correct(y - self.origin, max(rounding, 1e-28 * y * y))
+
+    def hold(self, y: float) -> None:
+        self.held_values[self.held], self.held_ages[self.held] = y, self.age
+        self.held += 1
+
+    def replay(self) -> int:
+        """Start the bank, or restart it after a break, from the held readings."""
+        values = [self.held_values[i] for i in range(self.held)]
+        ages = [self.held_ages[i] for i in range(self.held)]
+        if self.screens_spikes:
+            values, ages = without_spike(values, ages)
+        first, age = 1, ages[0]
+        if self.warm:
+            scale, slope = rough_sizes(values, ages)
+            self.bank.loosen(values[0] - self.origin, scale, slope, self.unit())
+        else:
+            if self.known_variance < 0:
+                self.origin, self.fixed_age = values[0], age
+                scale, slope = rough_sizes(values, ages)
+            else:
+                first, age = 0, self.fixed_age
+                scale, slope = rough_sizes([self.origin, *values], [age, *ages])
+            self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
+            self.bank.start(0.0, self.known_variance, scale, slope, self.unit())
+        self.last = values[0] if first else NAN
+        for i in range(first, len(values)):
+            self.bank.predict(ages[i] - age, self.unit(), True)
+            self.learn(values[i])
+            age = ages[i]
+        self.bank.predict(self.age - age, self.unit(), False)
+        self.bank.pool()
+        if self.held == RUN:
+            self.held, self.warm = 0, True
+        return 0
+
+    def publish(self, y: float) -> None:
+        total = self.origin + self.bank.mean
+        # Rounding must not keep the estimate a hair short of a level that the readings sit on.
+        if (self.exact and y == self.last) or (self.repeats and fabs(total - y) < 1e-3 * self.finest < INFINITY):
+            total = y
+        self.mean = total - self.error() if self.walk_rate > 0 else total
+
+    def anchor(self, x: float, variance: float, age: float) -> int:
+        if isnan(self.mean) or (self.held == 0 and not self.warm):
+            self.mean = self.origin = x
+            self.known_variance, self.age, self.fixed_age = variance, age, age
+            return 0
+        self.bank.predict(age - self.age, self.unit(), False)
+        self.bank.pool()
+        self.age, self.held, self.warm = age, 0, True
+        if self.walk_rate > 0:
+            total, error = self.origin + self.bank.mean, self.error()
+            doubt = self.error_variance() + self.bank.variance()
+            gain = doubt / (doubt + variance) if variance > 0 else 1.0
+            self.fixed_error = error + gain * (total - error - x)
+            self.fixed_age, self.fixed_total, self.fixed_variance = age, self.bank.mean, gain * variance
+        else:
+            self.bank.fix(x - self.origin, variance)
+        self.publish(NAN)
+        return 0
+
+    def share(self) -> float:
+        """The hidden value's part of a surprise. Unless the drift is given, an accumulated error looks like drift."""
+        return 1 - self.walk_rate / self.bank.rate(self.unit()) if self.drift_given and self.walk_rate > 0 else 1.0
+
+    def error(self) -> float:
+        surprise = self.bank.mean - self.fixed_total - self.bank.design.drift * (self.age - self.fixed_age)
+        return self.fixed_error + (1 - self.share()) * surprise
+
+    def error_variance(self) -> float:
+        return self.fixed_variance + self.share() * self.walk_rate * (self.age - self.fixed_age)
+
+    def has_scale(self) -> bool:
+        return self.warm or self.held > 1 or (self.held > 0 and self.scale_given)
+
+    def is_ready(self) -> bool:
+        if self.warm:
+            return self.held == 0  # a wild reading may yet turn out to be a jump the other way
+        return self.held > 2 or self.held == 0 or self.exact or (self.scale_given and not self.screens_spikes)
+
+    def caution(self) -> float:
+        evidence = self.bank.evidence
+        if evidence >= 24 or self.scale_given or self.exact or not self.has_scale():
+            return 0.0
+        return (36 / (evidence * evidence) - 1 / 16.0) * sqrt(self.bank.variance())
+
+    def describe(self, belief: Belief) -> int:
+        belief.mean = self.mean
+        if self.has_scale() or (self.exact and self.held > 0):
+            belief.variance = self.bank.variance() + self.error_variance()
+        else:
+            belief.variance = self.known_variance if self.held == 0 and self.known_variance >= 0 else INFINITY
+        return 0
+
+    def courses(self) -> list[Course]:
+        if not self.has_scale():
+            return [Course(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
+        return self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
+
+    def learned(self, model: Model) -> Model:
+        if not self.has_scale():
+            return model
+        found = {"drift": self.bank.drift(), "drift_std": 0.0}
+        if model.volatility is None:
+            found["volatility"] = sqrt(self.hidden_rate())
+        if model.noise is None:
+            found["noise"] = sqrt(self.bank.noise_variance())
+        return Model.from_dict(model.to_dict() | found)
+
+    def drift_now(self) -> float:
+        return self.bank.drift()
+
+    def hidden_rate(self) -> float:
+        return max(self.bank.rate(self.unit()) - self.walk_rate, 0.0)
+
+    def margin(self) -> float:
+        # A learned estimate can look surer than it is, so the noise of one reading is the least that counts.
+        jitter = self.bank.variance() + self.bank.rate(self.unit()) * self.interval
+        return sqrt(max(16 * jitter, self.bank.noise_variance()))
+
+    def ahead(self, duration: float) -> float:
+        return self.mean + self.bank.travel(duration, self.unit())
