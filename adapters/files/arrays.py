@@ -23,6 +23,20 @@ def texts(items: Sequence[str]) -> Column:
     )
 
 
+def lines(data: bytes) -> Column:
+    """The lines of some UTF-8 text with their ends, without a copy."""
+    offsets = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1).astype(np.int32)
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def contents(column: Column) -> bytes:
+    """All the cells of a column of text, end to end."""
+    if not len(column):
+        return b""
+    offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
+    return bytes(column.buffers()[2][offsets[0] : offsets[-1]])
+
+
 def text(item: str) -> Any:
     return texts([item])[0]
 

@@ -16,7 +16,8 @@ from streamtrack.adapters.files.vocabulary import kind_of
 
 
 def split_delimited(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells:
-    return _split_regular(block, layout, wanted) or _split_each(block, layout, wanted)
+    cells = _split_regular(block, layout, wanted) or _split_without_extras(block, layout, wanted)
+    return cells or _split_each(block, layout, wanted)
 
 
 def _split_regular(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells | None:
@@ -53,6 +54,25 @@ def _split_regular(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells
     if b'"' in data and any(column[-1].as_py().endswith("\n") for column in columns.values()):
         return None  # a quote in the last line was never closed
     return Cells(columns, np.arange(block.first, block.first + block.lines))
+
+
+def _split_without_extras(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells | None:
+    """The quick way again, for a long block whose only faults are some empty lines, comments and headers."""
+    if block.lines < 1000 or not layout.comments:
+        return None
+    lines = arrays.lines(block.data)
+    headings = arrays.among(lines, [heading + "\n" for heading in layout.headings])
+    comments, blanks = arrays.matches(lines, "^# ") & ~headings, arrays.among(lines, ["\n"])
+    extra = headings | comments | blanks
+    if not extra.any():
+        return None
+    data = arrays.contents(arrays.blank_out(lines, extra).drop_null())
+    cells = _split_regular(Block(data, 0, int((~extra).sum())), layout, wanted)
+    if cells is not None:
+        numbers = np.arange(block.first, block.first + block.lines)
+        kinds = {"repeated header": headings, "comment": comments, "blank": blanks}
+        cells.rows, cells.skipped = numbers[~extra], {kind: numbers[found].tolist() for kind, found in kinds.items()}
+    return cells
 
 
 def _split_each(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells:

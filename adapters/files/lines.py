@@ -8,10 +8,11 @@ from streamtrack.adapters.files.delimited import split_delimited
 from streamtrack.adapters.files.jsonlines import find_json_layout, split_json
 from streamtrack.adapters.files.layout import Layout, find_layout
 from streamtrack.adapters.files.options import ReadOptions
-from streamtrack.adapters.files.text import Block, count_lines, skip_to
+from streamtrack.adapters.files.text import Block, skip_to
 
 HEAD_LINES = 20_000  # the header must lie within these
 SAMPLE_CELLS = 1_000_000
+JSON_SAMPLE = 5000  # lines: these may go through Python's slower parser
 
 
 class TextTable:
@@ -29,13 +30,8 @@ class TextTable:
     def sample(self) -> Cells:
         everything = range(len(self.names))
         block = self._first.after(self.layout.start - 1)
-        most = SAMPLE_CELLS // len(self.names) if self.layout.separator else min(5000, SAMPLE_CELLS // len(self.names))
-        data = (
-            block.data[: len(block.data) - len(block.after(block.first + most - 1).data)]
-            if block.lines > most
-            else block.data
-        )
-        return self.split(Block(data, block.first, count_lines(data)), everything, everything)
+        most = min(SAMPLE_CELLS // len(self.names), block.lines if self.layout.separator else JSON_SAMPLE)
+        return self.split(block.head(most), everything, everything)
 
     def chunks(self, wanted: Sequence[int], labels: Sequence[int], after: Sequence[int]) -> Iterator[Cells]:
         blocks: Iterator[Block] = chain([self._first], self._blocks)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column
@@ -36,7 +37,8 @@ def marked(chunks: Iterable[Cells], after: Sequence[int]) -> Iterator[Cells]:
 
 
 def _checksums(columns: Sequence[Column], sums: list[int]) -> list[int]:
+    end = arrays.text("\n")
     return [
-        zlib.crc32("".join(cell + "\n" for cell in arrays.as_text(column).to_pylist()).encode(), before)
+        zlib.crc32(arrays.contents(pc.binary_join_element_wise(arrays.as_text(column), end, end)), before)
         for column, before in zip(columns, sums or [0] * len(columns), strict=True)
     ]

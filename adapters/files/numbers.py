@@ -103,9 +103,11 @@ class NumberFormat:
         return values, np.isnan(values) & ~absent
 
     def _cast_plain(self, cells: Column) -> Floats | None:
-        """The quick way, for cells that are all bare numbers."""
+        """The quick way, for cells that are all plain numbers with the known unit."""
         if self.unit:
-            return None
+            if not pc.all(pc.ends_with(cells, self.unit)).as_py():
+                return None
+            cells = pc.utf8_rtrim(pc.utf8_slice_codeunits(cells, 0, -len(self.unit)), " ")
         if self.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         if self.decimal == ",":

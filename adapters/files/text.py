@@ -22,6 +22,11 @@ class Block(NamedTuple):
     lines: int
     checksum: int = 0  # of all text up to its end
 
+    def head(self, lines: int) -> "Block":
+        if lines >= self.lines:
+            return self
+        return Block(self.data[: len(self.data) - len(self.data.split(b"\n", lines)[-1])], self.first, lines)
+
     def after(self, line: int) -> "Block":
         """What is left of the block once the lines up to this number are gone."""
         gone = min(line - self.first + 1, self.lines)

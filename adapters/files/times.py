@@ -105,7 +105,8 @@ class TimeFormat:
         elif (iso := self._cast_iso(cells)) is not None:
             seconds = iso
         else:
-            seconds = self._cast_spelled(cells)
+            codes, distinct = arrays.encode(arrays.as_text(cells))  # the units of a fleet share their times
+            seconds = self._cast_spelled(distinct)[codes]
         if self.clock.dated:
             return seconds, ~((seconds >= FIRST_SECOND) & (seconds <= LAST_SECOND))
         return seconds, np.isnan(seconds)

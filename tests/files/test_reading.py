@@ -268,6 +268,14 @@ def test_a_clock_goes_past_midnight_between_blocks(load, small_blocks):
     assert load(table("time,y", lambda i: f"{i % 24}:00,1.5", 100)).times == [3600 * i for i in range(100)]
 
 
+def test_a_long_file_with_extra_lines_keeps_its_line_numbers(load):
+    extras = {500: "", 900: "# restarted", 1300: "t,y"}
+    result = load(table("t,y", lambda i: extras.get(i, f"{7 if i == 1400 else i},{i} V"), 1500))
+    assert result.values == [i for i in range(1500) if i not in (*extras, 1400)]
+    for place in ("(blank): line 502", "(comment): line 902", "header): line 1302", "back): line 1402"):
+        assert place in result.summary
+
+
 def test_a_bare_column_tells_blank_lines_from_empty_cells(load):
     assert load('NaN\n1.5\n\n""\n#N/A\n2.5\n').values == [None, 1.5, None, None, 2.5]
 
