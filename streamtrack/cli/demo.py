@@ -29,7 +29,7 @@ def demo(*, seed: int = 0, plot: PlotFile = Path("streamtrack-demo.png"), json: 
     run = simulate(MODEL, STEPS, seed=seed, above=LEVEL)
     trace = Tracker(above=LEVEL, model=MODEL).trace(run.readings, run.times)
     raw = FixedGain(1).alarms(run, Limit(LEVEL))
-    rules = {"tracker": partial(Tracker, model=MODEL), **baselines()}
+    rules = {"tracker": partial(Tracker, model=MODEL), "learning tracker": Tracker, **baselines()}
     with progress("Scoring", 1.0) as advance:
         result = evaluate_simulated(rules, MODEL, above=LEVEL, runs=RUNS, seed=seed, workers=1, progress=advance)
     if not json:
@@ -37,7 +37,8 @@ def demo(*, seed: int = 0, plot: PlotFile = Path("streamtrack-demo.png"), json: 
         print(f"  The hidden value crosses at t = {run.crossing:g}.")
         print(f"  The tracker {_fires([event.time for event in trace.events])}.")
         print(f"  A threshold on the raw readings {_fires(raw.tolist())}.")
-        print(f"\nOver {RUNS} such streams, how far the first alarm is from the crossing, and the extra alarms:\n")
+        print(f"\nOver {RUNS} such streams, how far the first alarm is from the crossing, and the extra alarms.")
+        print("The tracker knows the drift and the noise. The learning tracker is told only the level.\n")
     print_scores(result, json)
     if plot:
         from streamtrack.plots.scores import plot_scores

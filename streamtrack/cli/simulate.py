@@ -34,6 +34,8 @@ def known_model(options: ModelOptions | None, epsilon: float | None, dated: bool
     usual: dict[str, Any] = (
         Model(drift=1, volatility=1, noise=0, start=0).rescale_time(options.seconds_per_unit).to_dict()
     )
+    if options.model is not None:  # a file's units are its own, so nothing may be made up for it
+        usual = {"start": 0.0}
     model = replace(model, **{name: value for name, value in usual.items() if getattr(model, name) is None})
     if epsilon is None:
         return model

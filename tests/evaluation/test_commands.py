@@ -51,6 +51,15 @@ def test_a_simulated_file_scores_as_the_same_simulated_runs(cli, tmp_path):
     assert [row["mae"] for row in from_file.values()] == [row["mae"] for row in direct.values()]
 
 
+def test_evaluate_needs_no_model_options(cli, tmp_path):
+    model, path = ("--drift", 1, "--noise", 10), tmp_path / "wear.csv"
+    cli("simulate", *model, "--runs", 20, "--steps", 300, "--output", path)
+    path.write_text(path.read_text().replace("unit,t,x,y", "unit,time,reference,reading"))
+    from_file = by_rule(cli("evaluate", path, "--above", 200, "--json"))
+    direct = by_rule(cli("evaluate", *model, "--above", 200, "--runs", 20, "--learn", "--json"))
+    assert from_file["tracker"]["mae"] == direct["learning tracker"]["mae"] < from_file["raw"]["mae"] / 2
+
+
 def test_evaluate_a_dated_file_at_several_levels(cli, tmp_path):
     path = tmp_path / "wear.csv"
     rows = zip([1, 2, 4, 8], [0, 6, 0, 9], [0, 1, 5, 9], strict=True)
@@ -97,8 +106,9 @@ def test_bounds(cli, tmp_path):
 def test_demo_draws_and_the_tracker_wins(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = cli("demo")
-    errors = {line.split()[0]: float(line.split()[-11]) for line in result.out.splitlines()[-4:]}
+    errors = {line.split()[0]: float(line.split()[-11]) for line in result.out.splitlines()[-5:]}
     assert errors["tracker"] < min(errors["ewma"], errors["debounce"], errors["raw"] / 5)
+    assert errors["learning"] < min(errors["debounce"], errors["raw"] / 5)
     assert (tmp_path / "streamtrack-demo.png").read_bytes().startswith(PNG)
 
 
