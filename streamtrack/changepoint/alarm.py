@@ -57,11 +57,20 @@ def describe(splits: "Splits", trend: "Trend | None") -> tuple[float, float, flo
         lag, response = _slope_response(n - k, trend.gain)
         places = [k - lag, places[1] - 2 * lag, places[2] - 0.3 * lag]
         size /= response * ((trend.then - time) / (n - k) or trend.pace)
-    # Between the hull's vertices, readings are taken to be evenly spaced.
-    known = sorted({(hull[at], hull[at + 2]) for at in splits.vertices()})
-    places = [min(max(round(place), 1), n - 1) for place in places]
-    time, earliest, latest = np.interp(places, [k for k, _ in known], [t for _, t in known]).tolist()
+    time, earliest, latest = _times_of(places, sorted({(hull[at], hull[at + 2]) for at in splits.vertices()}))
     return time, earliest, latest, size
+
+
+def _times_of(places: list[float], known: list[tuple[float, float]]) -> list[float]:
+    """Only the vertices' times are kept, so between two of them readings are taken to be evenly spaced."""
+    counts, times = np.array(known).T
+    found = np.interp(np.clip(np.round(places), 1, counts[-1] - 1), counts, times)
+    # Where a regular stream has gaps, that would land between its readings.
+    pace = np.min(np.diff(times[1:]) / np.diff(counts[1:]))
+    if pace > 0:
+        vertex = np.searchsorted(times, found, side="right") - 1
+        found = np.minimum(times[vertex] + pace * np.round((found - times[vertex]) / pace), times[-1])
+    return list(map(float, found))
 
 
 def _slope_response(readings: float, gain: float) -> tuple[float, float]:

@@ -22,6 +22,7 @@ cdef class Splits:
 
     cpdef void clear(self) noexcept
     cdef int add(self, double y, double t, double limit) except -1
+    cdef int forget_spikes(self, double x) except -1
     cdef void note_value(self, double x) noexcept
 
     @cython.locals(top=Py_ssize_t, below=Py_ssize_t, i=Py_ssize_t, sign=double)

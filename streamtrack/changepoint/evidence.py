@@ -49,7 +49,8 @@ class Splits:
 
     def check(self) -> None:
         room = len(self.hull) // 6
-        if not (0 <= self.lower <= room and 0 <= self.upper <= room and room <= MOST_VERTICES):
+        least = 2 if self.n != 0 else 0
+        if not (least <= self.lower <= room and least <= self.upper <= room and room <= MOST_VERTICES) or len(self.hull) % 6:
             raise ValueError("the hull does not fit its array")
         hull = list(self.hull)
         splits = [hull[at] for at in self.vertices()]
@@ -68,6 +69,8 @@ class Splits:
             self.lower = self.push(0, 0, t)
             self.upper = self.push(3, 0, t)
         x = y - self.origin
+        if self.two_valued and x != self.low and x != self.high:
+            self.forget_spikes(x)
         self.note_value(x)
         deviation = x - self.mean
         self.n += 1
@@ -82,6 +85,19 @@ class Splits:
             self.fourth += square * square
         self.lower = self.push(0, self.lower, t)
         self.upper = self.push(3, self.upper, t)
+        return 0
+
+    def forget_spikes(self, x: float) -> int:
+        """On a still stream, a spike passes for the last digit. A far smaller move shows what it was: undo it."""
+        usual = self.low if self.mean - self.low < self.high - self.mean else self.high
+        if not (fabs(self.mean - usual) < 0.1 * (self.high - self.low) and fabs(x - usual) < 0.2 * self.resolution):
+            return 0
+        t = self.hull[6 * self.lower - 4]
+        self.mean = self.last = self.low = self.high = usual
+        self.total = self.n * usual
+        self.squares = self.steps = self.resolution = self.second = self.third = self.fourth = 0.0
+        self.lower = self.push(0, 1, t)
+        self.upper = self.push(3, 1, t)
         return 0
 
     def note_value(self, x: float) -> None:

@@ -34,7 +34,7 @@ def find_spikes(y: Floats) -> NDArray[np.intp]:
     around = suspects[:, None] + np.arange(-REACH, REACH + 1)
     around = np.minimum(np.maximum(around, -1 - around), 2 * n - 1 - around)
     windows = y[around] - slope * (around - suspects[:, None])
-    return suspects[np.abs(y[suspects] - np.sort(windows)[:, REACH]) > limit]
+    return np.extract(np.abs(y[suspects] - np.sort(windows)[:, REACH]) > limit, suspects)
 
 
 def correlation(residuals: Floats) -> float:

@@ -48,6 +48,7 @@ class ChangeDetector(Detector):
         self.trend = Trend() if drift else None
         self.held = list(NOTHING_HELD)
         self.held_times = list(NOTHING_HELD)
+        self.found: Any = None  # what the step that fired hands to `event`
         self.start_afresh()
 
     def settings(self) -> dict[str, Any]:
@@ -55,6 +56,9 @@ class ChangeDetector(Detector):
 
     def spawn(self, key: Any = None) -> Self:
         return type(self)(self.false_alarm_every, drift=self.drift, key=key)
+
+    def __repr__(self) -> str:
+        return f"ChangeDetector(false_alarm_every={self.false_alarm_every:g}, drift={self.drift})"
 
     def parts(self) -> list[Any]:
         return [self, self.splits] if self.trend is None else [self, self.splits, self.trend]

@@ -120,7 +120,7 @@ class Side:
         return Design(known + fit, columns), residuals
 
     def masked(self, values: Floats | float) -> Floats:
-        return np.asarray(values) if self.seen.all() else values * self.seen
+        return np.asarray(values if self.seen.all() else values * self.seen)
 
     def scan(self) -> Scan:
         design, residuals = self.working()

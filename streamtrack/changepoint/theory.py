@@ -82,7 +82,8 @@ def likelihood_process(
     if 2 * points * runs > MOST_POINTS:
         raise InputError(f"runs * 2 * reach / step must be at most {MOST_POINTS:,}")
     halves = np.random.default_rng(seed).normal(-step / 2, math.sqrt(step), (runs, 2, points)).cumsum(axis=2)
-    return step * np.arange(-points, points + 1), np.hstack([halves[:, 0, ::-1], np.zeros((runs, 1)), halves[:, 1]])
+    u = np.linspace(-points * step, points * step, 2 * points + 1)
+    return u, np.hstack([halves[:, 0, ::-1], np.zeros((runs, 1)), halves[:, 1]])
 
 
 def limit_errors(runs: int = 10_000, reach: float = 100.0, step: float = 0.05, seed: int = 0) -> tuple[Floats, Floats]:

@@ -116,7 +116,7 @@ class Trend:
         model = best
         while model < MODELS - 1 and self.misfit(model + 1) < self.misfit(best) + 3:
             model += 1
-        place = model
+        place = float(model)
         if 0 < model == best < MODELS - 1:  # the likelihood is sharper than the ladder: fit a parabola
             below, above = self.misfit(best - 1) - self.misfit(best), self.misfit(best + 1) - self.misfit(best)
             place += 0.5 * (below - above) / (below + above) + sqrt(6 / (below + above))

@@ -135,7 +135,7 @@ def _report_change(changes: dict[Any, Change], credible: float, unit: float, jso
         rows = [
             [
                 "yes" if r["changed"] else "no evidence",
-                float(f"{r['p_value']:.2g}"),
+                float(f"{r['p_value']:.2g}") if r["p_value"] > 1e-12 else "< 1e-12",
                 *(r["change_time"], *r["interval"], r["bayes_time"], r["mle"]),
                 *(", ".join(map(cell, r[name])) or "known" for name in ("before", "after")),
                 r["sigma"],
@@ -151,8 +151,8 @@ def _report_change(changes: dict[Any, Change], credible: float, unit: float, jso
         from streamtrack.plots.changes import plot_change, plot_posterior
 
         shown = _panels(sorted(changes, key=lambda key: changes[key].p_value))
-        grid = {"height_ratios": [3, 1] * len(shown), "size": (10, 1.5 + 4 * len(shown))}
-        with figure(plot, 2 * len(shown), **grid) as axes:  # type: ignore[arg-type]
+        size = (10, 1.5 + 4 * len(shown))
+        with figure(plot, 2 * len(shown), size=size, height_ratios=[3, 1] * len(shown)) as axes:
             for key, above, below in zip(shown, axes[::2], axes[1::2], strict=True):
                 below.sharex(above)
                 plot_change(changes[key], above, credible)

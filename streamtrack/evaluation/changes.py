@@ -49,7 +49,7 @@ class ChangeStream:
         if self.drift:
             rises = self.size * np.diff(corners) * (np.arange(len(corners) - 1) % 2)
             return np.asarray(np.interp(t, corners, np.append(0, np.cumsum(rises))))
-        return float(self.size) * (np.searchsorted(corners[1:-1], t) % 2).astype(float)
+        return np.where(np.searchsorted(corners[1:-1], t) % 2, float(self.size), 0.0)
 
     def chunks(self, seed: int = 0, run: int = 0) -> Iterator[tuple[Floats, Floats, Floats]]:
         """One run's times, hidden values and readings, a piece at a time."""
@@ -57,7 +57,7 @@ class ChangeStream:
         phi = self.correlation
         carried = np.array([phi * rng.standard_normal()])
         for first in range(0, self.steps, ROWS):
-            t = np.arange(first, min(first + ROWS, self.steps)) + 1.0
+            t = np.arange(first + 1, min(first + ROWS, self.steps) + 1, dtype=np.float64)
             errors = rng.standard_normal(len(t))
             if phi:
                 from scipy.signal import lfilter
@@ -106,7 +106,7 @@ def score_estimates(
     """Score `locate(readings, **options)` on the position, or on a functional given with its true value."""
     if len(stream.changes) != 1:
         raise InputError(f"locate finds one change, and this stream has {len(stream.changes)}")
-    estimate, truth = functional or (lambda change: change, stream.changes[0])
+    estimate, truth = functional or (lambda change: Estimates(change.mle, change.bayes), stream.changes[0])
     errors = np.empty((count("runs", runs, 2), 2))
     for run in range(runs):
         found = estimate(locate(stream.readings(seed, run), **options))

@@ -85,6 +85,6 @@ def _draw_interval(ax: Axes, change: Change, level: float, line: bool = True) ->
     first, best, last = positions(
         change.times.seconds[np.insert(change.interval(level), 1, change.mle) - 1], change.times.clock
     )
-    ax.axvspan(first, last, color=ORANGE, alpha=0.25, linewidth=0, label=f"{100 * level:g}% interval")
+    ax.axvspan(first, last, color=ORANGE, alpha=0.25, linewidth=0, zorder=0, label=f"{100 * level:g}% interval")
     if line:
         ax.axvline(best, color=RED, linewidth=1, label="most likely change")
