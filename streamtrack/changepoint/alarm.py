@@ -42,14 +42,14 @@ def without_slope(values: list[float], times: list[float]) -> tuple[float, float
     return slope, pace, [y - values[0] - slope * (t - times[0]) for t, y in zip(times, values, strict=True)]
 
 
-def describe(splits: "Splits", trend: "Trend | None") -> tuple[float, float, float, float]:
+def describe(splits: "Splits", trend: "Trend | None", evidence: float) -> tuple[float, float, float, float]:
     """The most likely time of the change, the earliest and latest likely times, and its size."""
     hull, n = list(splits.hull), splits.n
     k, before, time = hull[splits.best : splits.best + 3]
     size = (splits.total - before) / (n - k) - before / k
     gain = splits.gain(splits.best)
-    discount = splits.discount(gain)
     top = splits.score(splits.best)
+    discount = evidence / top  # for correlated noise
     rivals = [k, *(hull[at] for at in splits.vertices() if (top - splits.score(at)) * discount <= RIVAL)]
     margin = MARGIN * max(splits.squares - gain, 0.0) / gain * k * (n - k) / (n * n * discount)
     places = [k, min(rivals) - margin, max(rivals) + margin]

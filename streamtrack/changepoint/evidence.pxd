@@ -1,7 +1,7 @@
 cimport cython
 
 cdef Py_ssize_t MOST_VERTICES, SHORTEST
-cdef double MOST_CORRELATION, CORRELATION_COST
+cdef double MOST_CORRELATION, COST
 
 @cython.locals(x=double)
 cdef double bennett(double x) noexcept
@@ -26,7 +26,7 @@ cdef class Splits:
     cdef void note_value(self, double x) noexcept
 
     @cython.locals(top=Py_ssize_t, below=Py_ssize_t, i=Py_ssize_t, sign=double)
-    cdef Py_ssize_t push(self, Py_ssize_t side, Py_ssize_t size, double t) except -1
+    cdef Py_ssize_t push(self, Py_ssize_t side, Py_ssize_t size, double t, double noise) except -1
 
     @cython.locals(at=Py_ssize_t, side=Py_ssize_t, i=Py_ssize_t, size=Py_ssize_t, top=double, score=double)
     cdef double evidence(self, double least) noexcept
@@ -36,4 +36,5 @@ cdef class Splits:
 
     @cython.locals(jump=double)
     cdef double tail_discount(self, double shift, double variance) noexcept
-    cpdef double discount(self, double gain) noexcept
+    cdef double departure(self, Py_ssize_t at, double least) noexcept
+    cdef double noise_bound(self) noexcept

@@ -18,7 +18,7 @@ from cython.cimports.libc.math import fabs, log, log1p, sqrt
 MOST_VERTICES = 48  # a side. Noise gives about log n; only a smooth curve gives more
 SHORTEST = 3  # readings on either side of a split
 MOST_CORRELATION = 0.97  # what wanders more slowly than this is a moving level, not noise
-CORRELATION_COST = 1.5  # log likelihood that correlated noise must gain over independent noise to be believed
+COST = 1.5  # log likelihood that correlated noise must gain over independent noise to be believed
 NO_HULL = array("d")
 
 
@@ -31,7 +31,8 @@ class Splits:
     )
 
     def __init__(self) -> None:
-        # Vertex i of the lower side is (k, C_k, time of reading k) at 6 i, and of the upper side at 6 i + 3.
+        # Vertex i of the lower side is at 8 i, and of the upper side at 8 i + 4: k, C_k, and the time and
+        # `noise_bound` as of reading k.
         self.hull: Any = NO_HULL
         self.clear()
 
@@ -48,26 +49,29 @@ class Splits:
         self.shaped = self.second = self.third = self.fourth = 0.0  # count and moments of the ordinary deviations
 
     def check(self) -> None:
-        room = len(self.hull) // 6
+        room = len(self.hull) // 8
         least = 2 if self.n != 0 else 0
-        if not (least <= self.lower <= room and least <= self.upper <= room and room <= MOST_VERTICES) or len(self.hull) % 6:
+        if (
+            not (least <= self.lower <= room and least <= self.upper <= room and room <= MOST_VERTICES)
+            or len(self.hull) % 8
+        ):
             raise ValueError("the hull does not fit its array")
         hull = list(self.hull)
         splits = [hull[at] for at in self.vertices()]
         if not (
-            0 <= self.n < 1e18 and all(0 <= k <= self.n for k in splits) and 0 <= self.best <= max(6 * room - 3, 0)
+            0 <= self.n < 1e18 and all(0 <= k <= self.n for k in splits) and 0 <= self.best <= max(8 * room - 4, 0)
         ):
             raise ValueError("a split lies outside the readings")
 
     def vertices(self) -> list[int]:
-        return [*range(0, 6 * self.lower, 6), *range(3, 6 * self.upper, 6)]
+        return [*range(0, 8 * self.lower, 8), *range(4, 8 * self.upper, 8)]
 
     def add(self, y: float, t: float, limit: float) -> int:
         """Take a reading. One further than `limit` from the mean says nothing about the shape of the noise."""
         if self.n == 0:
             self.origin = y
-            self.lower = self.push(0, 0, t)
-            self.upper = self.push(3, 0, t)
+            self.lower = self.push(0, 0, t, 0.0)
+            self.upper = self.push(4, 0, t, 0.0)
         x = y - self.origin
         if self.two_valued and x != self.low and x != self.high:
             self.forget_spikes(x)
@@ -83,8 +87,9 @@ class Splits:
             self.second += square
             self.third += square * deviation
             self.fourth += square * square
-        self.lower = self.push(0, self.lower, t)
-        self.upper = self.push(3, self.upper, t)
+        noise = self.noise_bound()
+        self.lower = self.push(0, self.lower, t, noise)
+        self.upper = self.push(4, self.upper, t, noise)
         return 0
 
     def forget_spikes(self, x: float) -> int:
@@ -92,12 +97,12 @@ class Splits:
         usual = self.low if self.mean - self.low < self.high - self.mean else self.high
         if not (fabs(self.mean - usual) < 0.1 * (self.high - self.low) and fabs(x - usual) < 0.2 * self.resolution):
             return 0
-        t = self.hull[6 * self.lower - 4]
+        t = self.hull[8 * self.lower - 6]
         self.mean = self.last = self.low = self.high = usual
         self.total = self.n * usual
         self.squares = self.steps = self.resolution = self.second = self.third = self.fourth = 0.0
-        self.lower = self.push(0, 1, t)
-        self.upper = self.push(3, 1, t)
+        self.lower = self.push(0, 1, t, 0.0)
+        self.upper = self.push(4, 1, t, 0.0)
         return 0
 
     def note_value(self, x: float) -> None:
@@ -111,12 +116,19 @@ class Splits:
             self.low = min(self.low, x)
             self.high = max(self.high, x)
 
-    def push(self, side: int, size: int, t: float) -> int:
+    def noise_bound(self) -> float:
+        """A high estimate of the variance per reading of a long sum, or 0 if the readings set no bound."""
+        if not (self.squares > 0 and self.n > 0):
+            return 0.0
+        phi = max(1 - self.steps / (2 * self.squares), 0.0) + 2.5 / sqrt(self.n)
+        return self.squares * (1 + phi) / (self.n * (1 - phi)) if phi < 1 else 0.0
+
+    def push(self, side: int, size: int, t: float, noise: float) -> int:
         """Put the present point on one side of the hull, and return that side's new size."""
         sign = 1.0 if side == 0 else -1.0
         while size >= 2:
-            top = 6 * size - 6 + side
-            below = top - 6
+            top = 8 * size - 8 + side
+            below = top - 8
             before = (self.hull[top + 1] - self.hull[below + 1]) * (self.n - self.hull[top])
             after = (self.total - self.hull[top + 1]) * (self.hull[top] - self.hull[below])
             if sign * before < sign * after:
@@ -125,14 +137,15 @@ class Splits:
         if size == MOST_VERTICES:
             size -= 1
             for i in range(1, size):  # forget the oldest split
-                for top in range(6 * i + side, 6 * i + side + 3):
-                    self.hull[top] = self.hull[top + 6]
-        elif 6 * size + 6 > len(self.hull):
-            self.hull = array("d", bytes(self.hull) + bytes(48 * min(4, MOST_VERTICES - size)))
-        top = 6 * size + side
+                for top in range(8 * i + side, 8 * i + side + 4):
+                    self.hull[top] = self.hull[top + 8]
+        elif 8 * size + 8 > len(self.hull):
+            self.hull = array("d", bytes(self.hull) + bytes(64 * min(4, MOST_VERTICES - size)))
+        top = 8 * size + side
         self.hull[top] = self.n
         self.hull[top + 1] = self.total
         self.hull[top + 2] = t
+        self.hull[top + 3] = noise
         return size + 1
 
     def evidence(self, least: float) -> float:
@@ -142,19 +155,33 @@ class Splits:
             return 0.0
         # No split whose gain / n is under this can score `least`, so most need no logarithm and no division.
         needed = least * self.squares / (n * n) * (1.0 if self.two_valued else 2 * n / (n + 2 * least))
-        top = 0.0
+        top = departure = 0.0
         for side in range(2):
             size = self.upper if side else self.lower
             for i in range(1, size - 1):
-                at = 6 * i + 3 * side
+                at = 8 * i + 4 * side
                 k = self.hull[at]
                 excess = k * self.mean - self.hull[at + 1]
                 if excess * excess > needed * k * (n - k):
                     score = self.score(at)
+                    if score > least:
+                        departure = max(departure, min(score, self.departure(at, least)))
                     if score > top:
                         top = score
                         self.best = at
-        return top * self.discount(self.gain(self.best)) if top > least else 0.0
+        if not top > least:
+            return 0.0
+        discount = correlation_discount(n, self.squares, self.squares - self.gain(self.best), self.steps, COST)
+        return max(top * discount, departure)
+
+    def departure(self, at: int, least: float) -> float:
+        """The evidence for a split by the noise before it alone. A gradual change would pass for correlation."""
+        k, noise = self.hull[at], self.hull[at + 3]
+        if self.two_valued or not (noise > 0 and self.gain(at) > 2 * least * noise):
+            return 0.0
+        noise = max(noise, 0.25 * self.resolution * self.resolution)
+        shift = (k * self.mean - self.hull[at + 1]) / (self.n - k)
+        return 0.5 * (k - 1) * log1p(self.gain(at) * self.tail_discount(shift, noise) / (k * noise))
 
     def gain(self, at: int) -> float:
         """How far the split at this place in `hull` lowers the sum of squares."""
@@ -190,9 +217,6 @@ class Splits:
         kurtosis = beyond(self.fourth / (self.second * spread) - 3, 24 / self.shaped)
         jump = (skew if shift > 0 else -skew) + 0.5 * sqrt(max(kurtosis - skew * skew, 0.0))
         return bennett(jump * sqrt(spread) * fabs(shift) / variance)
-
-    def discount(self, gain: float) -> float:
-        return correlation_discount(self.n, self.squares, self.squares - gain, self.steps, CORRELATION_COST)
 
 
 def correlation_discount(n: float, squares: float, rest: float, steps: float, cost: float) -> float:

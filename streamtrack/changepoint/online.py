@@ -86,7 +86,7 @@ class ChangeDetector(Detector):
         self.warning = self.evidence > least
         if self.evidence <= self.threshold:
             return False
-        self.found = describe(self.splits, self.trend)
+        self.found = describe(self.splits, self.trend, self.evidence)
         self.start_afresh()
         return True
 

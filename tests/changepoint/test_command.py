@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from streamtrack.changepoint import ChangeDetector, locate
+from streamtrack.plots.changes import plot_change, plot_events
+
+
+@pytest.fixture
+def units(tmp_path):
+    """Two units by the hour: `007` steps after its 100th reading, and `$b$` never."""
+    noise = np.random.default_rng(0).normal(size=(2, 200))
+    frame = pd.DataFrame({"time": pd.date_range("2026-03-01", periods=200, freq="h")})
+    parts = [frame.assign(unit="007", y=noise[0] + 12 * (frame.index >= 100)), frame.assign(unit="$b$", y=noise[1])]
+    pd.concat(parts).sort_values("time").to_csv(tmp_path / "units.csv", index=False)
+    return tmp_path / "units.csv"
+
+
+def records(result):
+    assert result.status == 0, result.err
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+def test_one_change_a_key_in_the_files_dates(cli, units, tmp_path):
+    stepped, flat = records(cli("changepoint", units, "--key", "unit", "--json", "--plot", tmp_path / "a.svg"))
+    assert (stepped["key"], stepped["mle"], stepped["change_time"]) == ("007", 100, "2026-03-05T03:00:00")
+    assert (stepped["changed"], flat["changed"]) == (True, False)
+    assert "$b$: There is no evidence" in (tmp_path / "a.svg").read_text().replace("\\", "")
+    assert "no evidence" in cli("changepoint", units, "--key", "unit").out
+
+
+def test_every_change_online(cli, units, tmp_path):
+    [event] = records(cli("changepoint", units, "--key", "unit", "--online", "--json", "--plot", tmp_path / "a.png"))
+    assert (event["key"], event["time"], event["change_time"]) == ("007", "2026-03-05T06:00:00", "2026-03-05T03:00:00")
+    assert (tmp_path / "a.png").stat().st_size > 10_000
+    assert "2026-03-05 03:00:00" in cli("changepoint", units, "--key", "unit", "--online").out
+
+
+def test_slopes_are_per_time_unit(cli, tmp_path):
+    hours = np.arange(100)
+    frame = pd.DataFrame({"time": pd.date_range("2026-03-01", periods=100, freq="h"), "y": np.maximum(hours - 60, 0)})
+    frame.to_csv(tmp_path / "kink.csv", index=False)
+    command = ("changepoint", tmp_path / "kink.csv", "--in-drift", "--time-unit", "day", "--json")
+    assert records(cli(*command))[0]["after"][1] == pytest.approx(24)
+    assert records(cli(*command, "--online"))[0]["size"] == pytest.approx(24, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--online", "--sigma", 1], "--online"),
+        (["--false-alarm-every", 500], "--online"),
+        (["--online", "--false-alarm-every", 2], "--false-alarm-every"),
+        (["--before", "cubic"], "--before"),
+        (["--credible", 90], "--credible"),
+        (["--plot", "a.txt"], "--plot"),
+    ],
+)
+def test_bad_options(cli, units, options, message):
+    result = cli("changepoint", units, "--key", "unit", *options)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+
+
+def test_too_few_readings(cli, tmp_path):
+    (tmp_path / "two.csv").write_text("y\n1\n2\n")
+    result = cli("changepoint", tmp_path / "two.csv")
+    assert result.status == 2
+    assert "at least 3 readings" in result.err
+
+
+def test_long_recordings_are_thinned_but_keep_their_extremes():
+    y = np.random.default_rng(0).normal(size=40_000) + 9 * (np.arange(40_000) >= 15_000)
+    y[777] = 99
+    first, second = Figure().subplots(2)
+    plot_change(locate(y), first)
+    plot_events(y, ChangeDetector().update_many(y), ax=second)
+    for ax in (first, second):
+        drawn = ax.lines[0].get_ydata()
+        assert (len(drawn) < 11_000, max(drawn)) == (True, 99)
+    assert first.lines[-1].get_xdata()[0] == 15_000
