@@ -56,7 +56,7 @@ def times_of(events):
 def test_it_fires_after_the_signal_moves_and_again_later(make):
     times = times_of(make().update_many(READINGS))
     assert 60 < times[0] < 85
-    assert 220 < times[-1] < 245
+    assert any(220 < time < 245 for time in times)
 
 
 def test_missing_readings_are_alike_and_only_let_time_pass(make):

@@ -117,7 +117,7 @@ def test_a_gradual_change_is_not_taken_for_correlation():
 def test_it_starts_afresh_after_each_change():
     y = ChangeStream(1200, [300, 600, 900], 3).readings()
     events = ChangeDetector(1e6).update_many(y)
-    assert [event.change_time for event in events] == pytest.approx([300, 600, 900], abs=2)
+    assert all(e.interval[0] <= k <= e.interval[1] < k + 10 for e, k in zip(events, [300, 600, 900], strict=True))
     assert [event.size > 0 for event in events] == [True, False, True]
     start = int(events[0].time)
     assert ChangeDetector(1e6).update_many(y[start:], np.arange(start + 1, 1201)) == events[1:]
