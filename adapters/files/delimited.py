@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from streamtrack.adapters.files import arrays
@@ -47,9 +48,12 @@ def _split_regular(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells
     if table.num_rows != block.lines or table.column(0).num_chunks != 1:
         return None
     columns = {int(name): table.column(name).chunk(0) for name in included}
-    if layout.comments and (b"#" in data or b"//" in data) and arrays.matches(columns[0], r"^\s*(#|//)").any():
+    # Looking for one byte is many times as fast as looking for two.
+    may_have_comment = b"#" in data or (b"/" in data and b"//" in data)
+    if layout.comments and may_have_comment and arrays.matches(columns[0], r"^\s*(#|//)").any():
         return None
-    if np.logical_and.reduce([arrays.is_empty(column) for column in columns.values()]).any():
+    filled = [pc.utf8_trim_whitespace(columns[0])] if len(names) == 1 else list(columns.values())
+    if np.logical_and.reduce([arrays.is_empty(column) for column in filled]).any():
         return None
     if b'"' in data and any(column[-1].as_py().endswith("\n") for column in columns.values()):
         return None  # a quote in the last line was never closed

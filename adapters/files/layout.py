@@ -162,6 +162,8 @@ def find_header(
     def may_be_data(at: int) -> bool:
         if typed[0] >= len(rows[at]) or not "".join(rows[at]).strip():
             return False
+        if width > 1 and set(kinds[at]) == {"missing"}:
+            return False  # a rule under the header, or a row of units with none to give
         absent = kinds[at][typed[0]] == "missing" and all(kinds[at][i] != "text" for i in typed if i < len(kinds[at]))
         return absent or kinds[at][typed[0]] in DATA or any(fits(kinds[at], i) for i in typed[1:] if header is not None)
 

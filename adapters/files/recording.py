@@ -32,6 +32,8 @@ from streamtrack.clock import Clock
 from streamtrack.errors import InputError
 from streamtrack.ordering import Gate, Verdict
 
+DAMAGE = (EOFError, zlib.error, BadGzipFile, pa.ArrowException, UnicodeDecodeError)
+
 
 class Recording:
     """An open file, or standard input if the path is `-`. Iterate once for its rows, as batches in time order.
@@ -233,7 +235,7 @@ class Recording:
             if isinstance(error, InputError):
                 raise InputError(f"{self.name}: {error}") from None
             unnumbered = type(error) is OSError and error.errno is None  # as Arrow reports a damaged Parquet file
-            if unnumbered or isinstance(error, EOFError | zlib.error | BadGzipFile | pa.ArrowException):
+            if unnumbered or isinstance(error, DAMAGE):
                 raise InputError(f"{self.name}: it is damaged or cut short ({error})") from None
             raise
 

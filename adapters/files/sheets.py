@@ -77,8 +77,10 @@ def _load_sheet(data: bytes, wanted: str | None) -> list[Column]:
             spelled = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow()
             numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_arrow()
             tables[name] = [_exact(*pair) for pair in zip(spelled.columns, numbers.columns, strict=True)]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
-        raise InputError(f"it is not a readable workbook: {str(error).splitlines()[0]}") from None
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError, ValueError) as error:
+        raise InputError(f"it is not a readable workbook: {str(error).partition(chr(10))[0]:.200}") from None
     # A cover sheet or a page of notes has hardly any numbers.
     counts = {name: sum(arrays.matches(c, "^-?[0-9]").sum() for c in table) for name, table in tables.items()}
     filled = [name for name, count in counts.items() if count > 2] or [name for name in counts if counts[name]]

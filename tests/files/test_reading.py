@@ -278,6 +278,7 @@ def test_a_long_file_with_extra_lines_keeps_its_line_numbers(load):
 
 def test_a_bare_column_tells_blank_lines_from_empty_cells(load):
     assert load('NaN\n1.5\n\n""\n#N/A\n2.5\n').values == [None, 1.5, None, None, 2.5]
+    assert load("1.5\n  \n2.5\n").values == [1.5, 2.5]
 
 
 def test_a_workbook_keeps_every_digit_and_its_row_numbers(load):
@@ -293,6 +294,17 @@ def test_a_workbook_with_a_far_cell_is_refused(load):
     book.save(file)
     with pytest.raises(InputError, match="limit of 20,000,000 cells"):
         load(file.getvalue())
+
+
+def test_damage_that_fuzzing_found(load):
+    file = io.BytesIO()
+    pq.write_table(pa.table({"sensor": ["a"], "y": [1.5]}), file, store_schema=False)
+    with pytest.raises(InputError, match="damaged"):
+        load(file.getvalue().replace(b"sensor", b"senso\xff"))
+    book = bytearray(workbook([["y"], [1], [2], [3]]))
+    book[-4] = 0x87  # where the archive's directory is said to start
+    with pytest.raises(InputError, match="not a readable workbook"):
+        load(bytes(book))
 
 
 def test_parquet_zones_and_durations(load, tmp_path):

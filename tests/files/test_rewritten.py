@@ -80,6 +80,7 @@ TEXTS = {
     "commented header": "# " + CLEAN,
     "titles": "Pump report\nExported,2026-04-01\nSerial,1234,\n\n" + CLEAN,
     "units row": insert("-,UTC,kPa\n", 1),
+    "rule under the header": insert("---,---,---\n", 1),
     "repeated header": insert(LINES[0]),
     "joined files": "\ufeff" + insert("\ufeff" + LINES[0]),
     "footer": CLEAN + "\nTotal,,30000.5\n30 rows\nMade by a logger, version 4, build 5, beta\n",
