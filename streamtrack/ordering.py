@@ -188,12 +188,9 @@ class Gate:
         return 0
 
     def offer(self, slot: int, t: float, y: float, reference: float, row: float) -> None:
-        if t < self.table[slot, LATEST]:
-            self.emit(LATE, t, y, reference, row)
-            return
-        if self.table[slot, HELD] == 2:
+        if self.table[slot, HELD] == 2 and t >= self.table[slot, LATEST]:
             self.choose(slot, t)
-        if self.table[slot, HELD] == 1:
+        if self.table[slot, HELD] == 1 and t >= self.table[slot, LATEST]:
             if t < self.table[slot, FIRST] or self.may_be_unset_clock(slot, t):
                 self.hold(slot, SECOND, t, y, reference, row)
                 return

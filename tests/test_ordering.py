@@ -1,5 +1,5 @@
 import struct
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -123,6 +123,20 @@ def test_neither_cuts_nor_saving_change_the_result(rows, cuts, clock):
         verdicts.append(gate.sift(whole[start:end]))
         saved |= {key: gate.dump(key) for key in ("abc"[code] for code in codes[start:end])}
     assert decided([*verdicts, gate.finish()]) == sift(times, codes, clock)
+
+
+@pytest.mark.parametrize("clock", [NUMBERS, DATETIMES])
+@pytest.mark.parametrize("length", [3, 4, 6])
+def test_every_short_sequence_comes_out_in_order(length, clock):
+    times = np.array(list(product([0, 1, 2, 40, 1e9, 1e9 + 1], repeat=length)))
+    keys = Keys(np.repeat(np.arange(len(times), dtype=np.int32), length), range(len(times)))
+    gate = Gate()
+    whole = Batch(np.zeros(times.size), Timeline(times.ravel(), clock), keys, None, np.arange(times.size))
+    kept, late, wild = decided([gate.sift(whole), gate.finish()])
+    assert sorted(kept + late + wild) == list(range(times.size))
+    rows = np.array(sorted(kept, key=lambda row: row // length))
+    assert (np.diff(rows) > 0).all()
+    assert (np.diff(times.ravel()[rows])[np.diff(rows // length) == 0] >= 0).all()
 
 
 def test_dropping_a_key_leaves_the_others():
