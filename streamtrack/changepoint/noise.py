@@ -14,6 +14,8 @@ REACH = 3  # a spike is judged against this many readings on either side, and a 
 
 def find_spikes(y: Floats) -> NDArray[np.intp]:
     """Where readings stand far out from the median of their neighbours. Steps and trends leave that median alone."""
+    if (missing := np.isnan(y)).any():
+        return np.flatnonzero(~missing)[find_spikes(y[~missing])]
     n = len(y)
     if n < FEWEST:
         return np.empty(0, np.intp)

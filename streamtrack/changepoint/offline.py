@@ -8,6 +8,7 @@ Gram determinants:
     log P(k) = log prior(k) - log D(k) / 2 - (n - p) / 2 * log RSS(k)        if not, with the prior 1 / sigma
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from streamtrack.changepoint import noise
 from streamtrack.changepoint.result import Change
 from streamtrack.changepoint.scan import CurvedSide, Scan, Side, make_side, two_constants, unknowns
-from streamtrack.changepoint.segments import Polynomial, evaluate, read_segment
+from streamtrack.changepoint.segments import Polynomial, Segment, evaluate, read_segment
 from streamtrack.clock import Floats, Timeline, read_times
 from streamtrack.errors import InputError, number
 from streamtrack.readings import read_readings, sliceable
@@ -47,17 +48,35 @@ def locate(
     (120, 120.0, (116, 125), True)
     """
     readings = read_readings(sliceable("readings", y)).copy()  # the result works some things out later
-    n = len(readings)
-    times = _read_times(t, n)
+    if not len(readings):
+        raise InputError("there are no readings")
+    times = _read_times(t, len(readings))
     sigma = None if sigma is None else number("sigma", sigma, least=1e-60)
     segments = read_segment("before", before), read_segment("after", after)
     robust = sigma is None if robust is None else robust
+    seconds = times.seconds - times.seconds[0] if times.clock.dated else times.seconds
+    weights = None if prior is None else _read_prior(prior, seconds)
+    fit = partial(_fit, readings, times, seconds, segments, sigma, weights, robust)
+    spikes = noise.find_spikes(readings) if robust else np.empty(0, np.intp)
+    change, fitting = fit(spikes)
+    # A sharp peak of the signal itself looks like a spike until the segments are known.
+    return fit(spikes[~fitting])[0] if fitting.any() else change
 
+
+def _fit(
+    readings: Floats,
+    times: Timeline,
+    seconds: Floats,
+    segments: tuple[Segment, Segment],
+    sigma: float | None,
+    weights: Floats | None,
+    robust: bool,
+    spikes: NDArray[np.intp],
+) -> tuple[Change, NDArray[np.bool_]]:
+    """The change without these spikes, and which of them agree with it after all."""
+    n = len(readings)
     seen = readings == readings
-    spikes = np.empty(0, np.intp)
-    if robust:
-        spikes = noise.find_spikes(readings) if seen.all() else np.flatnonzero(seen)[noise.find_spikes(readings[seen])]
-        seen[spikes] = False
+    seen[spikes] = False
     count, parameters = int(np.count_nonzero(seen)), sum(map(unknowns, segments))
     fewest = [max(unknowns(segment), 1) for segment in segments]
     needed = max(sum(fewest), parameters + (sigma is None))
@@ -65,9 +84,7 @@ def locate(
         raise InputError(f"these segments need at least {needed} readings that are not missing, and there are {count}")
 
     values = readings if count == n else np.where(seen, readings, 0.0)
-    seconds = times.seconds - times.seconds[0] if times.clock.dated else times.seconds
     sides = [make_side(segment, seconds, values, seen, step) for segment, step in zip(segments, (1, -1), strict=True)]
-    weights = None if prior is None else _read_prior(prior, seconds)
     for rounds_left in range(REFINEMENTS if any(isinstance(side, CurvedSide) for side in sides) else 0, -1, -1):
         rss, log_det, rounding = _scan(sides, seen, fewest)
         mle = int(np.argmin(rss)) + 1
@@ -89,7 +106,9 @@ def locate(
         log_likelihood[1:] *= (parameters - count) / (2 * inflation)
     else:
         log_likelihood[1:] = (rss - rss[mle - 1]) / (-2 * variance * inflation)
-    return Change(
+    near = (spikes >= mle) & (spikes < mle + noise.REACH)  # these may belong to either segment
+    misses = np.abs(readings[spikes] - np.array([fitted[spikes], np.where(near, early[spikes], np.inf)]))
+    change = Change(
         mle=mle,
         posterior=_posterior(log_likelihood, log_det, weights),
         before=first,
@@ -107,6 +126,7 @@ def locate(
         else np.broadcast_to(variance * inflation, rss.shape),
         _freedom=count - parameters if sigma is None else None,
     )
+    return change, misses.min(axis=0) <= 3 * spread
 
 
 def _scan(sides: list[Side | CurvedSide], seen: NDArray[np.bool_], fewest: list[int]) -> tuple[Floats, Floats, float]:

@@ -175,8 +175,9 @@ class CurvedSide:
         for member, log_width in zip(self.members(), self.log_widths(), strict=True):
             scan = member.scan()
             lower = np.minimum(least, scan.rss)
-            volume *= np.exp((lower - least) / (2 * self.variance))
-            volume += np.exp(log_width + (lower - scan.rss) / (2 * self.variance))
+            with np.errstate(over="ignore"):  # without noise, all but the best value have no weight
+                volume *= np.exp((lower - least) / (2 * self.variance))
+                volume += np.exp(log_width + (lower - scan.rss) / (2 * self.variance))
             least, rounding = lower, min(rounding, scan.rounding)
         # A flat prior on the amplitude would favour wherever the curve has died away, so each reading counts alike.
         counts = np.maximum(np.cumsum(self.blank.seen[self.blank.order]), 1)

@@ -1,4 +1,7 @@
 import json
+import runpy
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -70,6 +73,29 @@ def test_too_few_readings(cli, tmp_path):
     result = cli("changepoint", tmp_path / "two.csv")
     assert result.status == 2
     assert "at least 3 readings" in result.err
+
+
+def test_simulate_writes_a_stream_that_changepoint_reads(cli, tmp_path):
+    path = tmp_path / "run.csv"
+    assert cli("simulate", "--change-at", 70, "--change-size", 9, "--steps", 200, "--output", path).status == 0
+    assert pd.read_csv(path).x.tolist() == [0] * 70 + [9] * 130
+    assert records(cli("changepoint", path, "--json"))[0]["change_time"] == 70
+    assert cli("simulate", "--change-at", 70, "--above", 3).status == cli("simulate", "--change-size", 2).status == 2
+
+
+def test_evaluate_scores_both_methods(cli):
+    offline, online = records(cli("evaluate", "--change-at", 100, "--change-size", 2, "--runs", 50, "--json"))
+    assert 0 < offline["bayes"] < 5
+    assert online["found"] + online["missed"] == 50
+    assert 3 < online["delay"] < 15
+    assert cli("evaluate", "--change-at", 100, "--above", 3).status == 2
+
+
+def test_the_example_draws_the_risks(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["example", "--runs", "20", "--plot", str(tmp_path / "risks.png")])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "change_point_risks.py"), run_name="__main__")
+    assert len(capsys.readouterr().out.splitlines()) == 23
+    assert (tmp_path / "risks.png").stat().st_size > 10_000
 
 
 def test_long_recordings_are_thinned_but_keep_their_extremes():

@@ -144,6 +144,13 @@ def test_spikes_neither_hide_a_change_nor_make_one():
     assert locate(quiet).p_value > 0.05
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_sharp_peak_of_the_signal_is_no_spike(order):
+    y = np.append(np.zeros(180), np.arange(20, 0, -1)) + 0.01 * step(size=0)
+    change = locate(y[::order], before="line", after="line")
+    assert (len(change.spikes), change.interval(0.99)) == (0, (180, 180) if order > 0 else (20, 20))
+
+
 def test_the_interval_widens_for_correlated_noise():
     noise = lfilter([0.6], [1, -0.8], np.random.default_rng(3).normal(size=(300, 400)))
     held = {}
@@ -173,7 +180,7 @@ def test_the_result_does_not_depend_on_the_callers_array_afterwards():
 @pytest.mark.parametrize(
     ("y", "options", "message"),
     [
-        ([], {}, "at least 3"),
+        ([], {}, "no readings"),
         ([1, None, np.nan, 2], {}, "there are 2"),
         ([1, 2, np.inf], {}, "index 2"),
         ([1, "7", 3], {}, "index 1"),
