@@ -30,7 +30,7 @@ class ChangeOptions:
             raise InputError("--change-size, --correlation and --in-drift need --change-at")
         model = model or ModelOptions()
         if others_given or replace(model, noise=None) != ModelOptions():
-            raise InputError("--change-at makes its own stream: it takes no file, level, rule, or model but --noise")
+            raise InputError("--change-at goes only with --noise, --steps, --runs, --seed, --output and its own group")
         noise = 1.0 if model.noise is None else model.noise
         steps = max(self.change_at) + max(self.change_at[0], 1) if steps is None else steps
         return ChangeStream(steps, self.change_at, self.change_size, noise, self.correlation, self.in_drift)

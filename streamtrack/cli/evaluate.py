@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from streamtrack.adapters.files import Recording
+from streamtrack.cli.change_streams import ChangeOptions, print_change_scores
 from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, progress, say
@@ -57,6 +58,7 @@ def evaluate(
     simulated: RunOptions | None = None,
     model: ModelOptions | None = None,
     rule: RuleOptions | None = None,
+    change: ChangeOptions | None = None,
     json: JsonFlag = False,
     plot: PlotFile = None,
 ) -> None:
@@ -73,6 +75,12 @@ def evaluate(
         gain: Also score the rule eta(c) with this gain. May be repeated, and needs a drift.
         errors_in: By default readings for a file, and time for simulated runs.
     """
+    if change is not None and change != ChangeOptions():
+        runs = simulated or RunOptions()
+        others = any([file, above, below, reference, gain, errors_in, source, rule, plot])
+        others |= runs != RunOptions(runs=runs.runs, seed=runs.seed, steps=runs.steps)
+        print_change_scores(change.stream(runs.steps, model, others), runs.runs, runs.seed, json)
+        return
     check_plot_file(plot)
     if not (limits := read_limits(above, below)):
         raise InputError("give a level: --above or --below")

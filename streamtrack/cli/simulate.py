@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 from streamtrack.adapters.simulated import SimulatedSource
 from streamtrack.batch import Batch
+from streamtrack.cli.change_streams import ChangeOptions
 from streamtrack.cli.model_options import ModelOptions
 from streamtrack.cli.output import JsonFlag, cell, progress, say
 from streamtrack.errors import InputError, number
@@ -53,6 +54,7 @@ def simulate(
     below: float | None = None,
     epsilon: Epsilon = None,
     model: ModelOptions | None = None,
+    change: ChangeOptions | None = None,
     json: JsonFlag = False,
 ) -> None:
     """Write a seeded stream, with the columns t, x (the hidden value) and y (the reading), from t = 0.
@@ -70,6 +72,12 @@ def simulate(
         above: Also report when the hidden value truly first rose to this level.
         below: Or when it first fell to this one.
     """
+    if change is not None and change != ChangeOptions():
+        from streamtrack.adapters.simulated_changes import SimulatedChanges
+
+        stream = change.stream(steps, model, others_given=(dt, above, below, epsilon) != (1, None, None, None))
+        write_stream(SimulatedChanges(stream, runs=runs, seed=seed), steps * runs, output, json)
+        return
     source = SimulatedSource(known_model(model, epsilon), steps, runs=runs, seed=seed, dt=dt, above=above, below=below)
     write_stream(source, (steps + 1) * runs, output, json)
     for run, time in source.crossings.items():
