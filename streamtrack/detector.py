@@ -137,10 +137,10 @@ class Detector:
                     self.admit(NUMBERS, 1.0, False)
                 else:
                     times = read_times(ts[rows], first)
-                    seconds = memoryview(times.seconds)
+                    seconds = times.seconds.data
                     self.require_order(seconds, times.clock, first)
                     self.admit(times.clock, float(times.seconds[0]), True)
-                self.run(memoryview(readings), seconds, events, None if trace is None else trace[rows])
+                self.run(readings.data, seconds, events, None if trace is None else trace[rows])
         except BaseException:
             if before is not None:
                 self.restore(before)

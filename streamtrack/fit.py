@@ -1,7 +1,7 @@
 """Estimate a model from recordings, by maximum likelihood."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,9 @@ from streamtrack.errors import InputError
 from streamtrack.likelihood import Differences, Solution, maximise
 from streamtrack.model import Model
 from streamtrack.readings import read_readings, sliceable
-from streamtrack.residuals import SPIKES, complaints
+from streamtrack.residuals import CORRELATED, SPIKES, complaints
+
+Estimate = tuple[Differences, Solution, dict[str, Any], dict[str, float]]  # with fields and their standard errors
 
 LEAST_READINGS = 5
 MOST_READINGS = 20_000_000
@@ -74,10 +76,15 @@ def fit_batches(batches: Iterable[Batch], model: Model | None = None) -> Fit:
         notes, log_likelihood = [] if given.walk_noise else [NO_REFERENCE], found.log_likelihood
         problems = complaints(found.residuals, rows.starts)
     else:
-        hidden_rows, hidden, values, errors = _motion(units, 2, given, given.volatility, 0.0)
-        rows, found, sensor_values, sensor_errors = _sensor(units, given)
+        notes = []
+        hidden_rows, hidden, values, errors = _thinned(
+            lambda some: _motion(some, 2, given, given.volatility, 0.0), units, "the reference's motion", notes
+        )
+        rows, found, sensor_values, sensor_errors = _thinned(
+            lambda some: _sensor(some, given), units, "the sensor's error", notes
+        )
         values, errors = values | sensor_values, errors | sensor_errors
-        notes, log_likelihood = [], hidden.log_likelihood + found.log_likelihood
+        log_likelihood = hidden.log_likelihood + found.log_likelihood
         problems = [f"In the sensor's error: {text}" for text in complaints(found.residuals, rows.starts)]
         problems += [f"In the reference: {text}" for text in complaints(hidden.residuals, hidden_rows.starts)]
     if given.spikes is None and any(SPIKES in text and "reference" not in text for text in problems):
@@ -114,13 +121,31 @@ def _units(batches: Iterable[Batch]) -> list[Floats]:
     return units
 
 
+def _thinned(
+    estimate: Callable[[list[Floats]], Estimate], units: list[Floats], what: str, notes: list[str]
+) -> Estimate:
+    """Estimate from rows far enough apart to have independent errors.
+
+    Smooth motion, or a sensor that lags its reference, looks quite different from one row to the next than over the
+    long stretch in which error accumulates, and only the long stretch decides a crossing.
+    """
+    every = 1
+    while True:
+        rows, found, values, errors = estimate([unit[:, ::every] for unit in units])
+        correlated = any(CORRELATED in text for text in complaints(found.residuals, rows.starts))
+        if not correlated or len(rows.steps) < 4 * 30 or min(unit.shape[1] for unit in units) <= 8 * every:
+            break
+        every *= 4
+    if every > 1:
+        notes.append(f"Neighbouring rows are too alike, so {what} was estimated from one row in {every}.")
+    return rows, found, values, errors
+
+
 def _starts(lengths: list[int]) -> Any:
     return np.cumsum([0, *lengths[:-1]])
 
 
-def _motion(
-    units: list[Floats], column: int, given: Model, walk: float | None, noise: float | None
-) -> tuple[Differences, Solution, dict[str, Any], dict[str, float]]:
+def _motion(units: list[Floats], column: int, given: Model, walk: float | None, noise: float | None) -> Estimate:
     """Drift, volatility and noise of one column."""
     steps, changes = (np.concatenate([np.diff(unit[row]) for unit in units]) for row in (0, column))
     starts = _starts([unit.shape[1] - 1 for unit in units])
@@ -141,7 +166,7 @@ def _motion(
     return rows, found, values, errors
 
 
-def _sensor(units: list[Floats], given: Model) -> tuple[Differences, Solution, dict[str, Any], dict[str, float]]:
+def _sensor(units: list[Floats], given: Model) -> Estimate:
     """The reading less the reference is (scale - 1) x + bias + bias_drift t, plus a walk, plus noise."""
     centre = float(np.mean([unit[2].mean() for unit in units]))
     moves = any(np.ptp(unit[2]) > 0 or unit[2, 0] != units[0][2, 0] for unit in units)

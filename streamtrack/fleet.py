@@ -66,10 +66,10 @@ class Fleet:
                 raise InputError(f"there are {len(batch)} readings but {len(column)} {name}")
         if trace is not None and trace.shape != (len(batch), len(self.template.TRACED)):
             raise InputError(f"the trace must have shape {(len(batch), len(self.template.TRACED))}")
-        readings, codes = read_readings(batch.readings), memoryview(keys.codes)
-        seconds = None if batch.times is None else memoryview(batch.times.seconds)
+        readings, codes = read_readings(batch.readings), keys.codes.data
+        seconds = None if batch.times is None else batch.times.seconds.data
         members = self.enlist(codes, keys.names, seconds, NUMBERS if batch.times is None else batch.times.clock)
-        return self.run(members, codes, memoryview(readings), seconds, trace)
+        return self.run(members, codes, readings.data, seconds, trace)
 
     def recruit(self, key: Any, waiting: int) -> Any:
         if len(self.detectors) + waiting >= self.max_keys:
@@ -85,7 +85,7 @@ class Fleet:
         """The detector of each code. Every row is checked before anything changes."""
         members: list[Any] = [None] * len(names)
         recruits: dict[Any, Any] = {}
-        latest = memoryview(np.full(len(names), np.nan))
+        latest: Any = np.full(len(names), np.nan).data
         timed = ts is not None
         for i in range(len(codes)):
             code = codes[i]

@@ -68,7 +68,7 @@ def solve_at(rows: Differences, sizes: Mapping[str, float]) -> Solution:
     if spread > 0:
         effects = shrink * np.add.reduceat(residuals * white[:, 1], rows.starts)
         residuals -= np.repeat(effects, np.diff(rows.starts, append=len(residuals))) * white[:, 1]
-        squares = effects @ effects / spread
+        squares = float(effects @ effects / spread)
     log_likelihood = -0.5 * (residuals @ residuals + squares + log_determinant + len(residuals) * np.log(2 * np.pi))
     return Solution(dict(sizes), {}, coefficients, np.sqrt(np.diag(covariance)), residuals, float(log_likelihood))
 

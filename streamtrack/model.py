@@ -98,7 +98,7 @@ class Model:
         if isinstance(when, np.datetime64):
             when = when.astype("datetime64[us]").item()
         if when is not None:
-            values["start_time"] = when.isoformat() if isinstance(when, date) else float(when)  # type: ignore[arg-type]
+            values["start_time"] = when.isoformat() if isinstance(when, date) else float(when)
         return values | {name: bool(values[name]) for name in ("wiener", "spikes") if name in values}
 
     @classmethod

@@ -9,6 +9,7 @@ from streamtrack.clock import Floats
 
 RARE = 0.002  # each check complains this often about a right model
 SPIKES = "There are spikes or jumps"
+CORRELATED = "The errors are correlated"
 
 
 def autocorrelations(residuals: Floats, lags: int) -> Floats:
@@ -45,7 +46,7 @@ def complaints(residuals: Floats, starts: NDArray[np.intp]) -> list[str]:
     if chdtrc(lags, count * (count + 2) * np.sum(echoes**2 / (count - np.arange(1, lags + 1)))) < RARE:  # Ljung-Box
         lag = int(np.abs(echoes).argmax())
         found.append(
-            f"The errors are correlated ({echoes[lag]:+.2f} at a lag of {lag + 1}): the signal has cycles or bends, "
+            f"{CORRELATED} ({echoes[lag]:+.2f} at a lag of {lag + 1}): the signal has cycles or bends, "
             "or the sensor smooths. Intervals will be too narrow."
         )
     return found

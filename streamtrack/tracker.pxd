@@ -4,6 +4,9 @@ from streamtrack.crossing.passage cimport Passage
 from streamtrack.detector cimport Detector
 from streamtrack.filters.base cimport Belief, Filter
 
+cdef double INFINITY, NAN
+cdef int PATIENCE
+
 
 @cython.final
 cdef class Rule:
@@ -19,7 +22,7 @@ cdef class Tracker(Detector):
     cdef readonly Filter filter
     cdef Passage passage
     cdef public double started, quiet_low, quiet_high, alarm_mark
-    cdef public int alarm_side, due_side
+    cdef public int alarm_side, due_side, past
 
     cdef int equip(self, Rule rule) except -1
     cdef bint judge(self, double dt) except -1

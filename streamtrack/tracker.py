@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from cython.cimports.libc.math import INFINITY, NAN, isnan, sqrt
+from cython.cimports.libc.math import isnan, sqrt
 
 from streamtrack import state
 from streamtrack.clock import Clock, Duration, Time, read_duration, read_time
@@ -12,9 +12,13 @@ from streamtrack.detector import Detector
 from streamtrack.errors import InputError, chance, number
 from streamtrack.events import StopEvent
 from streamtrack.filters import filter_for
-from streamtrack.filters.base import Belief, Filter
+from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.model import Model
 from streamtrack.trace import Trace, trace_of
+
+INFINITY = float("inf")
+NAN = float("nan")
+PATIENCE = 7  # readings that a doubtful crossing must last
 
 
 class Rule:
@@ -56,7 +60,7 @@ class Tracker(Detector):
     [StopEvent(time=5.0, level=5.0, estimate=5.8, reading=6.0, key=None)]
     """
 
-    STATE = (*Detector.STATE, "started", "alarm_side", "alarm_mark", "due_side")
+    STATE = (*Detector.STATE, "started", "alarm_side", "alarm_mark", "due_side", "past")
     TRACED = ("time", "estimate", "std", "probability", "alarmed")
 
     def __init__(
@@ -81,6 +85,7 @@ class Tracker(Detector):
         self.alarm_side = 0  # 1 while alarmed above, -1 below
         self.alarm_mark = 0.0  # what the estimate must come back from
         self.due_side = 0  # a start or an anchor was past the level, so the next reading fires
+        self.past = 0  # readings in a row with the estimate past the level, but only just
         self.passage: Passage | None = None
         if rule.confidence > 0:
             self.passage = Passage(rule.above, rule.below, rule.model.wiener, rule.model.given)
@@ -126,7 +131,7 @@ class Tracker(Detector):
         level = self.rule.above if side > 0 else self.rule.below
         # A low confidence or a lead fires short of the level. Coming back is then measured from there.
         self.alarm_mark = side * min(side * level, side * self.reach(side))
-        self.alarm_side, self.due_side = side, 0
+        self.alarm_side, self.due_side, self.past = side, 0, 0
         self.mark_quiet()
         return True
 
@@ -139,8 +144,12 @@ class Tracker(Detector):
     def crossing_side(self) -> int:
         rule = self.rule
         if self.passage is None:
-            caution = self.filter.caution()
-            return 1 if self.reach(1) >= rule.above + caution else -1 if self.reach(-1) <= rule.below - caution else 0
+            up, down = self.reach(1) - rule.above, rule.below - self.reach(-1)
+            self.past = self.past + 1 if max(up, down) >= 0 else 0
+            self.mark_quiet()
+            if self.past == 0 or (self.past < PATIENCE and max(up, down) < self.filter.caution()):
+                return 0
+            return 1 if up >= down else -1
         if 1 - self.passage.alive < rule.confidence and rule.lead == 0:
             return 0
         up, down = rule.above - self.reach(1), self.reach(-1) - rule.below
@@ -162,7 +171,7 @@ class Tracker(Detector):
     def mark_quiet(self) -> None:
         """Note the range of estimates in which nothing can happen, so that most steps end at one comparison."""
         self.quiet_low, self.quiet_high = self.rule.below, self.rule.above
-        if self.passage is not None or self.rule.lead > 0 or self.due_side != 0:
+        if self.passage is not None or self.rule.lead > 0 or self.due_side != 0 or self.past != 0:
             self.quiet_low = self.quiet_high = 0.0
         elif self.alarm_side != 0:
             self.quiet_low = self.alarm_mark if self.alarm_side > 0 and self.rule.rearm else -INFINITY
@@ -259,7 +268,10 @@ class Tracker(Detector):
         rule, source = self.rule, self.filter
         interval = 0.0 if rule.model.wiener else source.interval or (1.0 if self.clock is None else 0.0)
         alive, grid = (1.0, None) if self.passage is None else (self.passage.alive, self.passage.grid)
-        return Forecast(source.courses(), rule.above, rule.below, interval, source.unevenness, alive, grid)
+        return Forecast(self.courses(), rule.above, rule.below, interval, source.unevenness, alive, grid)
+
+    def courses(self) -> list[Course]:
+        return self.filter.courses((self.rule.above < INFINITY) - (self.rule.below > -INFINITY))
 
     def belief(self) -> Belief:
         belief = Belief()
@@ -302,7 +314,8 @@ class Tracker(Detector):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
-        return cls(**settings | {"model": Model.from_dict(settings.get("model", {}))})
+        settings = settings | {"model": Model.from_dict(settings.get("model", {}))}
+        return cls(**settings)
 
     def spawn(self, key: Any = None) -> Self:
         fresh = type(self).__new__(type(self))

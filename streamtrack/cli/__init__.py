@@ -22,7 +22,7 @@ COMMANDS = {
 }
 
 
-def build_app() -> App:
+def build_app(arguments: Sequence[str] = ()) -> App:
     app = App(
         name="streamtrack",
         help="Tell when a hidden quantity crosses a limit, from noisy readings.\n\nExample: `streamtrack demo`",
@@ -31,14 +31,16 @@ def build_app() -> App:
         result_action="return_value",
     )
     for name, summary in COMMANDS.items():
-        app.command(f"streamtrack.cli.{name}:{name}", name=name, help=summary)
+        # The summary spares importing a command just to list it, but would hide that command's own help.
+        listed = {} if name in arguments[:1] else {"help": summary}
+        app.command(f"streamtrack.cli.{name}:{name}", name=name, **listed)
     return app
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status: 0 if it finished, 2 for bad input or options."""
     try:
-        build_app()(arguments, exit_on_error=False, print_error=False)
+        build_app(arguments)(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has left, as `head` does. Python flushes once more at exit, which must not fail again.

@@ -14,7 +14,7 @@ from streamtrack.tracker import Tracker
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "hour": 3600.0, "day": 86400.0, "week": 604800.0, "year": 31557600.0}
 
 
-@Parameter(name="*", group="Model (what you leave out is learned)")
+@Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
     drift: float | None = None

@@ -1,5 +1,6 @@
 cimport cython
 
+cdef double INFINITY
 cdef double ROOT_HALF, NORMAL_PEAK
 
 

@@ -6,12 +6,13 @@ of the start beyond each level, and the uncertain present value is summed over s
 
 from typing import Any
 
-from cython.cimports.libc.math import INFINITY, ceil, erfc, exp, expm1, fabs, floor, log, log1p, sqrt
+from cython.cimports.libc.math import ceil, erfc, exp, expm1, fabs, floor, log, log1p, sqrt
 
 from streamtrack.clock import Duration, read_duration
 from streamtrack.errors import InputError, number
 from streamtrack.filters.base import Course
 
+INFINITY = float("inf")
 ROOT_HALF = sqrt(0.5)
 NORMAL_PEAK = 0.3989422804014327
 

@@ -1,8 +1,11 @@
 cimport cython
 from streamtrack.filters.base cimport Belief
 
+cdef double INFINITY
 cdef double SPAN, OVERSHOOT
 
+@cython.locals(index=Py_ssize_t)
+cdef Py_ssize_t whole(double value, Py_ssize_t least, Py_ssize_t most) noexcept
 cdef double cubic(double a, double b, double c, double d, double f) noexcept
 
 

@@ -12,13 +12,22 @@ order, h(z, xi) = alive(z) + tilt(z) * xi, and the second order is inferred from
 from array import array
 from typing import Any
 
-from cython.cimports.libc.math import INFINITY, exp, fabs, floor, sqrt
+from cython.cimports.libc.math import exp, fabs, sqrt
 
 from streamtrack.filters.base import Belief
 
+INFINITY = float("inf")
 SPAN = 5.0  # standard deviations on each side
 MOST_CELLS = 256  # the arrays in the .pxd are this long
 OVERSHOOT = 0.5826  # a walk seen only at steps behaves as if the level were this many steps' deviations further
+
+
+def whole(value: float, least: int, most: int) -> int:
+    """Round down to a safe index, whatever a damaged state has made of the value."""
+    if not value > least:
+        return least
+    index = int(min(value, 1.0 * most))  # through a typed name, this is a C cast
+    return index  # noqa: RET504
 
 
 def cubic(a: float, b: float, c: float, d: float, f: float) -> float:
@@ -95,7 +104,7 @@ class Grid:
         self.blur = sqrt(blur) if 0 < blur <= 1 else 1.0 if blur > 1 else 0.0
 
         # A wide blur leaves a smooth function, which is worked out at fewer nodes and spread over the cells.
-        self.stride = max(1, int(self.blur / (1.8 * self.width * max(fabs(self.pull), 1.0))))
+        self.stride = whole(self.blur / (1.8 * self.width * max(fabs(self.pull), 1.0)), 1, 16)
         self.nodes = (self.size - 1) // self.stride + 2
         self.per_node = 1 / (self.stride * self.width)
         self.last_position = self.nodes - 1.0
@@ -155,7 +164,7 @@ class Grid:
         """Blur `source`. Node i, at cell i * stride, goes to `target[i + 2]`; two more at each end repeat the last."""
         stride, nodes, size = self.stride, self.nodes, self.size
         spread = self.blur / self.width
-        reach = 1 if spread < 0.7 else int(4.2 * spread) + 1
+        reach = 1 if spread < 0.7 else whole(4.2 * spread + 1, 1, 112)
         for i in range(reach):
             self.padded[i] = source[0]
         for i in range(size):
@@ -219,7 +228,7 @@ class Grid:
             self.fill(0.0)
             return
         cells = (room + SPAN) / self.width
-        inside = min(int(floor(cells)), self.size - 1)
+        inside = whole(cells, 1, self.size - 1)
         part = cells - inside
         edge = 0 if side > 0 else self.size - 1  # cells are counted from the side away from the level
         for i in range(inside + 1, self.size):

@@ -1,13 +1,14 @@
 cimport cython
 
-cdef double MEMORY, MOST_SQUARED, SWITCHING, TINY
+cdef double MEMORY, MOST_SQUARED, TINY
 cdef Py_ssize_t SIZE
 
 
 @cython.final
 @cython.no_gc
 cdef class Design:
-    cdef readonly double noise_variance, rate, drift, drift_variance
+    cdef readonly double noise_variance, rate, drift, drift_variance, switching, young_switching
+    cdef double foresight[20]
     cdef double prior[20]
     cdef double noisiness[20]
     cdef double roughness[20]
@@ -49,7 +50,8 @@ cdef class Bank:
     @cython.locals(j=Py_ssize_t)
     cdef void fix(self, double x, double variance) noexcept
     @cython.locals(j=Py_ssize_t)
-    cdef void mix(self, double interval, double steps) noexcept
+    cdef void mix(self, double interval, double switched) noexcept
+    cdef double switching(self) noexcept
     cdef inline double noise_of(self, Py_ssize_t j) noexcept
     cdef inline double growth_of(self, Py_ssize_t j) noexcept
     cdef inline double wander_of(self, Py_ssize_t j) noexcept

@@ -11,29 +11,25 @@ from collections.abc import Sequence
 
 from cython.cimports.libc.math import expm1, fabs, sqrt
 
+from streamtrack.filters import members as table
 from streamtrack.filters.base import Course
-from streamtrack.filters.members import Member
 from streamtrack.model import Model
 
 SIZE = 20  # members; the arrays in the .pxd are this long
 MEMORY = 300.0  # readings that a scale remembers
-SWITCHING = 1e-4  # the chance, at each reading, that another member becomes the right one
 MOST_SQUARED = 1e4  # the largest squared surprise that counts, which keeps its 16th power finite
 TINY = 1e-150  # the least scale
-
-
-def tune(a, b, c, d):
-    global SWITCHING, MEMORY
-    SWITCHING, MEMORY = a, d
 
 
 class Design:
     """The members as columns, with what the user gave put in. The banks of one model share it."""
 
-    def __init__(self, model: Model, members: Sequence[Member]) -> None:
+    def __init__(self, model: Model, members: Sequence[table.Member]) -> None:
         self.noise_variance = (model.noise or 0.0) ** 2
         self.rate = (model.volatility or 0.0) ** 2 + model.walk_noise**2
         self.drift, self.drift_variance = model.drift or 0.0, model.drift_std**2
+        self.switching, self.young_switching = table.SWITCHING, table.YOUNG_SWITCHING
+        self.foresight = [table.FORESIGHT if m.growth or m.power else 1.0 for m in members]
         rough = [1.0 if model.noise == 0 else 0.0 if model.volatility == 0 else m.roughness for m in members]
         self.prior = [m.prior / sum([m.prior for m in members]) for m in members]
         self.noisiness = [1 - share if model.noise is None else 0.0 for share in rough]
@@ -81,7 +77,7 @@ class Bank:
     def loosen(self, level: float, scale: float, slope: float, interval: float) -> None:
         """After a break: restart at this reading, and doubt the scales and any slope that is free to change."""
         design = self.design
-        self.mix(interval, 0.2 / SWITCHING)
+        self.mix(interval, 0.2)
         self.widen(scale)
         self.mean, self.previous, self.elapsed, self.steps = level, level, 0.0, 0.0
         for j in range(SIZE):
@@ -198,8 +194,11 @@ class Bank:
             self.level_variance[j] *= variance * precision
             self.mean += self.weight[j] * self.level[j]
 
-    def mix(self, interval: float, steps: float) -> None:
-        """Let the signal have switched to another member during this many readings."""
+    def switching(self) -> float:
+        return self.design.switching + self.design.young_switching / (self.readings + 10)
+
+    def mix(self, interval: float, switched: float) -> None:
+        """Let the signal have switched to another member, with this chance."""
         design = self.design
         level, slope = self.mean, self.drift()
         level_variance = covariance = slope_variance = jitter = calm = 0.0
@@ -210,7 +209,7 @@ class Bank:
             slope_variance += self.weight[j] * (self.slope_variance[j] + steeper * steeper)
             jitter += self.weight[j] * self.scale[j]
             calm += self.weight[j] * self.scale[j] * design.noisiness[j] * (1 - design.echo[j])
-        switched, self.calm = SWITCHING * steps, design.noise_variance + calm
+        self.calm = design.noise_variance + calm
         for j in range(SIZE):
             self.weight[j] += switched * (design.prior[j] - self.weight[j])
             new = switched * design.prior[j] / self.weight[j]
@@ -286,12 +285,10 @@ class Bank:
         return change * (1 - chance * chance) if chance < 1 else 0.0
 
     def courses(self, offset: float, extra_variance: float, error_rate: float, interval: float) -> list[Course]:
-        total, doubt = 0.0, self.doubt()
-        for j in range(SIZE):
-            total += self.weight[j] if self.weight[j] > 0.002 else 0.0
+        doubt = self.doubt()
         return [
             Course(
-                self.weight[j] / total,
+                self.weight[j] * self.design.foresight[j],
                 self.level[j] + offset,
                 self.level_variance[j] * doubt + extra_variance,
                 self.slope[j],
@@ -302,5 +299,5 @@ class Bank:
                 self.growth_of(j) / interval,
             )
             for j in range(SIZE)
-            if self.weight[j] > 0.002
+            if self.weight[j] * self.design.foresight[j] > 0.004
         ]

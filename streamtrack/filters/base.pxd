@@ -1,3 +1,5 @@
+cdef double NAN
+
 cdef class Belief:
     cdef public double mean, variance, error, error_covariance, error_residual
 

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from cython.cimports.libc.math import NAN
-
 from streamtrack.model import Model
 from streamtrack.state import fields
+
+NAN = float("nan")
 
 
 class Belief:
@@ -68,7 +68,7 @@ class Filter:
         return True
 
     def caution(self) -> float:
-        """How far past the level the estimate must be, while it rests on few readings."""
+        """How far past the level the estimate must be to count at once. Less than that, it must stay past."""
         return 0.0
 
     def parts(self) -> list[Any]:
@@ -77,7 +77,8 @@ class Filter:
     def check_state(self) -> None:
         """As `Detector.check_state`."""
 
-    def courses(self) -> list[Course]:
+    def courses(self, side: int) -> list[Course]:
+        """The ways the future may go; the weights sum to 1. `side` is that of the level: 1, -1, or 0 for a band."""
         raise NotImplementedError
 
     def learned(self, model: Model) -> Model:

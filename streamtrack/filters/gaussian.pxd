@@ -1,6 +1,7 @@
 cimport cython
 from streamtrack.filters.base cimport Belief, Filter
 
+cdef double INFINITY, NAN
 cdef double SPIKE_GATE, JUMP_RUN
 
 

@@ -8,11 +8,13 @@ itself, which gives Xhat = s t + c (Y - s t), the rule of Burnashev and Tchamker
 
 from typing import Any
 
-from cython.cimports.libc.math import INFINITY, NAN, fabs, isnan, sqrt
+from cython.cimports.libc.math import fabs, isnan, sqrt
 
 from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.model import Model
 
+INFINITY = float("inf")
+NAN = float("nan")
 SPIKE_GATE = 5.0  # standard deviations from the prediction
 JUMP_RUN = 4.0  # this many wild readings in a row, on one side, are a real jump
 
@@ -164,7 +166,7 @@ class GaussianFilter(Filter):
             belief.error_residual = 0.0 if variance > 0 else self.total_variance
         return 0
 
-    def courses(self) -> list[Course]:
+    def courses(self, side: int) -> list[Course]:
         return [Course(1.0, self.mean, self.variance(), self.drift, self.hidden_rate())]
 
     def drift_now(self) -> float:

@@ -2,6 +2,7 @@ cimport cython
 from streamtrack.filters.bank cimport Bank
 from streamtrack.filters.base cimport Belief, Filter
 
+cdef double INFINITY, NAN
 cdef Py_ssize_t RUN
 
 
@@ -11,7 +12,7 @@ cdef class LearningFilter(Filter):
     cdef readonly Bank bank
     cdef double walk_rate
     cdef bint screens_spikes, exact, drift_given, scale_given
-    cdef public double origin, known_variance, last, finest, quantum, discards
+    cdef public double origin, known_variance, last, finest, quantum, discards, mean_change, mean_square
     cdef public double fixed_age, fixed_total, fixed_error, fixed_variance
     cdef public double held_values[4]
     cdef public double held_ages[4]

@@ -7,13 +7,16 @@ reset, a new noise level), and the bank restarts from them. The first four readi
 from functools import lru_cache
 from typing import Any
 
-from cython.cimports.libc.math import INFINITY, NAN, fabs, floor, isnan, sqrt
+from cython.cimports.libc.math import erfc, exp, fabs, floor, isnan, sqrt
 
+from streamtrack.filters import members
 from streamtrack.filters.bank import Bank, Design
 from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.filters.members import GIVEN_DRIFT_MEMBERS, MEMBERS
 from streamtrack.model import Model
 
+INFINITY = float("inf")
+NAN = float("nan")
 RUN = 4  # the arrays in the .pxd are this long
 
 
@@ -47,10 +50,25 @@ def rough_sizes(values: list[float], ages: list[float]) -> tuple[float, float]:
     return total / (count - 1), 0.0
 
 
+def leaning(course: Course, side: int) -> Course:
+    """The course, by moments, if a drift to this side is `TOWARD` times as likely beforehand as one away from it."""
+    weight, mean, variance, drift, rate, drift_variance, covariance, wander, growth = course
+    if not drift_variance > 0:
+        return course
+    spread = sqrt(drift_variance)
+    z = side * drift / spread
+    mass = 1 + (members.TOWARD - 1) * 0.5 * erfc(-z / sqrt(2.0))
+    push = (members.TOWARD - 1) * 0.3989423 * exp(-0.5 * z * z) / mass
+    kept = 1 - push * (push + z)
+    moved = (drift + side * push * spread, rate, drift_variance * kept, covariance * min(kept, 1.0))
+    return Course(weight * mass * 2 / (1 + members.TOWARD), mean, variance, *moved, wander, growth)
+
+
 class LearningFilter(Filter):
     STATE = (
         *Filter.STATE,
         *("origin", "known_variance", "warm", "last", "finest", "quantum", "repeats", "discards"),
+        *("mean_change", "mean_square"),
         *("held", "held_values", "held_ages", "fixed_age", "fixed_total", "fixed_error", "fixed_variance"),
     )
 
@@ -70,6 +88,7 @@ class LearningFilter(Filter):
         self.discards = 0.0  # spikes of late
         # A sensor that repeats itself is rounded. Its step is the second finest change, since one may be a jump.
         self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
+        self.mean_change = self.mean_square = 0.0  # of the change from one reading to the next
         # The sensor's accumulated error, as of the start or the latest anchor.
         self.fixed_age = self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
 
@@ -105,7 +124,7 @@ class LearningFilter(Filter):
             self.held, self.discards = 0, self.discards + 1
         self.learn(y)
         if self.bank.readings / 16 == floor(self.bank.readings / 16):
-            self.bank.mix(self.unit(), 16.0)
+            self.bank.mix(self.unit(), 16 * self.bank.switching())
             self.discards = self.discards * 0.78 if self.discards > 0.01 else 0.0
         return 0
 
@@ -128,6 +147,10 @@ class LearningFilter(Filter):
 
     def learn(self, y: float) -> None:
         change, self.last = fabs(y - self.last), y
+        if change >= 0:
+            pace = 1 / min(self.bank.readings, 100.0)
+            self.mean_change += (change + 1e-140 - self.mean_change) * pace  # the speck keeps denormal numbers away
+            self.mean_square += (change * change + 1e-280 - self.mean_square) * pace
         if change == 0:
             self.repeats = True
         elif change < self.quantum:
@@ -215,10 +238,17 @@ class LearningFilter(Filter):
         return self.held > 2 or self.held == 0 or self.exact or (self.scale_given and not self.screens_spikes)
 
     def caution(self) -> float:
-        evidence = self.bank.evidence
-        if evidence >= 24 or self.scale_given or self.exact or not self.has_scale():
+        bank = self.bank
+        if self.scale_given or self.exact or not self.has_scale():
             return 0.0
-        return (36 / (evidence * evidence) - 1 / 16.0) * sqrt(self.bank.variance())
+        young = max(36 / (bank.evidence * bank.evidence) - 1 / 16.0, 0.0) * sqrt(bank.variance())
+        if not self.mean_square > 0:
+            return young
+        # A sensor that sticks and slips passes for a volatile value, and its slips would pass for crossings. It shows
+        # in changes that are far from normal, for which this ratio is 0.64. A brisk drift leaves no time to slip back.
+        jerky = min(max((0.55 - self.mean_change * self.mean_change / self.mean_square) / 0.1, 0.0), 1.0)
+        slip = 2 * sqrt(self.hidden_rate() * self.interval) - 3 * fabs(bank.drift()) * self.interval
+        return max(young, jerky * slip)
 
     def describe(self, belief: Belief) -> int:
         belief.mean = self.mean
@@ -228,10 +258,14 @@ class LearningFilter(Filter):
             belief.variance = self.known_variance if self.held == 0 and self.known_variance >= 0 else INFINITY
         return 0
 
-    def courses(self) -> list[Course]:
+    def courses(self, side: int) -> list[Course]:
         if not self.has_scale():
             return [Course(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
-        return self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
+        courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
+        if side != 0 and self.bank.design.drift_variance == 0:
+            courses = [leaning(course, side) for course in courses]
+        total = sum([course.weight for course in courses])
+        return [Course(course.weight / total, *course[1:]) for course in courses]
 
     def learned(self, model: Model) -> Model:
         if not self.has_scale():

@@ -31,7 +31,7 @@ def literal(text: object) -> str:
 def time_axis(ax: Axes, clock: Clock) -> None:
     """Show real dates, in the stream's own time zone, if it has dates."""
     if clock.dated:
-        ax.xaxis_date(clock.zone)  # type: ignore[arg-type]
+        ax.xaxis_date(clock.zone)
         locator = mdates.AutoDateLocator(tz=clock.zone, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator, tz=clock.zone))  # type: ignore[no-untyped-call]

@@ -91,7 +91,7 @@ def _draw_fan(ax: Axes, trace: Trace) -> None:
     if not horizon > 0:
         return
     ahead = np.linspace(0, horizon, 60)
-    low, middle, high = _value_quantiles(tracker.filter.courses(), ahead, [0.05, 0.5, 0.95])
+    low, middle, high = _value_quantiles(tracker.courses(), ahead, [0.05, 0.5, 0.95])
     x = positions(tracker.now + ahead, clock)
     ax.fill_between(x, low, high, color=ORANGE, alpha=0.2, linewidth=0)
     ax.plot(x, middle, color=ORANGE, linewidth=1.5, label="forecast, 90% fan")

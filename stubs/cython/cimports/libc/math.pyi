@@ -8,6 +8,3 @@ from math import isnan as isnan
 from math import log as log
 from math import log1p as log1p
 from math import sqrt as sqrt
-
-INFINITY: float
-NAN: float

@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from streamtrack import Tracker
+from streamtrack.cli import COMMANDS
+from streamtrack.plots.tracking import plot_trace
+
+HOSTILE = "=cmd|$x^\x1b[31m$"
+
+
+@pytest.fixture
+def disks(tmp_path):
+    """Two disks, read daily. One passes 90 on 2026-02-21; the other will on 2026-04-11."""
+    rng, path = np.random.default_rng(0), tmp_path / "disks.csv"
+    rows = [
+        (day.date(), name, round(start + rate * i + rng.normal(0, 0.05), 2))
+        for i, day in enumerate(pd.date_range("2026-01-01", periods=60))
+        for name, start, rate in (("007", 39.5, 1), (HOSTILE, 40.2, 0.5))
+    ]
+    pd.DataFrame(rows, columns=["date", "disk", "used"]).to_csv(path, index=False)
+    return path
+
+
+def test_json_is_only_events(cli, disks):
+    result = cli("track", disks, "--above", 90, "--json")
+    (event,) = map(json.loads, result.out.splitlines())
+    assert list(event) == ["key", "time", "level", "estimate", "reading"]
+    assert (result.status, event["key"], event["time"][:10], event["level"]) == (0, "007", "2026-02-21", 90)
+
+
+def test_it_ends_with_a_line_a_key(cli, disks):
+    out = cli("track", disks, "--above", 90).out
+    assert "crossed at 2026-02-21" in out.splitlines()[-2]
+    assert "expected at 2026-04-1" in out.splitlines()[-1]
+    assert "\x1b" not in out
+    assert "expected" not in cli("track", disks, "--above", 90, "--top", 1).out
+    assert "no crossing in sight" in cli("track", disks, "--below", 0).out
+
+
+def test_lead_counts_in_the_time_unit(cli, disks):
+    result = cli("track", disks, "--above", 90, "--lead", 10, "--time-unit", "day", "--json")
+    assert json.loads(result.out)["time"][:10] == "2026-02-11"
+
+
+@pytest.mark.parametrize("text", ["key,above\n007,60\n", "Limits\n\nDisk;Above\r\n007; 60\r\n"])
+def test_levels_by_key(cli, disks, tmp_path, text):
+    (tmp_path / "levels.csv").write_text(text)
+    result = cli("track", disks, "--above", 90, "--levels", tmp_path / "levels.csv", "--json")
+    assert json.loads(result.out)["level"] == 60
+
+
+@pytest.mark.parametrize(("name", "load"), [("trace.csv", pd.read_csv), ("trace.parquet", pd.read_parquet)])
+def test_the_trace_and_the_figure(cli, disks, tmp_path, name, load):
+    assert cli("track", disks, "--above", 90, "--trace", tmp_path / name, "--plot", tmp_path / "disks.svg").status == 0
+    trace = load(tmp_path / name)
+    own = trace[trace["key"] == "007"]
+    expected = Tracker(above=90).trace(own["reading"], pd.to_datetime(own["time"]))
+    assert own["estimate"].tolist() == pytest.approx(expected.estimate)
+    assert set(trace["key"]) == {"007", "'" * name.endswith("csv") + HOSTILE}
+    assert "=cmd|" in (tmp_path / "disks.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ([], "give a level"),
+        (["--above", "x"], "--above"),
+        (["--above", 9, "--noise", -1], "noise must be at least 0"),
+        (["--above", 9, "--value", "free"], "used"),
+        (["--above", 9, "--model", "absent.json"], "absent.json"),
+        (["--above", 9, "--plot", "x.doc"], ".png"),
+        (["--above", 9, "--trace", "x.doc"], ".csv"),
+        (["--above", 9, "--max-keys", 1], "limit of 1 keys"),
+    ],
+)
+def test_bad_options_get_one_line(cli, disks, options, words):
+    result = cli("track", disks, *options)
+    (error,) = [line for line in result.err.splitlines() if not line.startswith("columns")]
+    assert (result.status, result.out) == (2, "")
+    assert words in error
+
+
+def test_a_trace_never_replaces_its_input_or_an_earlier_one_by_a_part(cli, disks, tmp_path):
+    before, trace = disks.read_text(), tmp_path / "trace.csv"
+    assert cli("track", disks, "--above", 90, "--trace", disks).status == 2
+    assert disks.read_text() == before
+    trace.write_text("earlier")
+    assert cli("track", disks, "--above", 90, "--max-keys", 1, "--trace", trace).status == 2
+    assert ({path.name for path in tmp_path.iterdir()}, trace.read_text()) == ({"disks.csv", "trace.csv"}, "earlier")
+
+
+def test_a_long_figure_keeps_its_spikes():
+    ys = np.random.default_rng(0).standard_normal(20_000)
+    ys[12_345] = 77
+    ax = plot_trace(Tracker(above=90).trace(ys), Figure().subplots())
+    assert len(ax.lines[0].get_ydata()) < 7000
+    assert ax.lines[0].get_ydata().max() == 77
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_has_an_example(cli, command):
+    assert f"streamtrack {command}" in cli(command, "--help").out.partition("Example")[2]
