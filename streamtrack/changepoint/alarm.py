@@ -14,17 +14,18 @@ if TYPE_CHECKING:
 # The threshold less the log of the run length, simulated on Gaussian noise up to 1e5 readings and continued beyond.
 DECADES = (2, 3, 4, 5, 6, 9)
 EXCESS = (-0.82, -0.40, -0.08, 0.14, 0.3, 0.6)
-EXCESS_WITH_DRIFT = (-1.3, -0.95, -0.25, 0.1, 0.3, 0.6)  # between the figures for a noisy line and a random walk
+# Round a line it must be lower, as the first readings after a restart, taken for a walk, raise few alarms.
+RELIEF = (2.0, 1.25, 0.3, 0.0, 0.0, 0.0)
 
 RIVAL = 2.5  # a split within this much log likelihood of the best belongs in the interval
 MARGIN = 3.5  # in units of (noise / size)^2 readings: how far likely splits reach past the hull's vertices
 
 
 @lru_cache(maxsize=16)
-def threshold_for(readings: float, drift: bool) -> float:
-    """The evidence that pure noise reaches once in so many readings."""
-    excess = np.interp(math.log10(readings), DECADES, EXCESS_WITH_DRIFT if drift else EXCESS)
-    return math.log(readings) + float(excess)
+def threshold_for(readings: float) -> tuple[float, float]:
+    """The evidence that pure noise reaches once in so many readings, and how much less that is round a line."""
+    excess, relief = (float(np.interp(math.log10(readings), DECADES, column)) for column in (EXCESS, RELIEF))
+    return math.log(readings) + excess, relief
 
 
 def median(values: list[float]) -> float:

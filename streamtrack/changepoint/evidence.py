@@ -176,7 +176,8 @@ class Splits:
 
     def departure(self, at: int, least: float) -> float:
         """The evidence for a split by the noise before it alone. A gradual change would pass for correlation."""
-        k, noise = self.hull[at], self.hull[at + 3]
+        k: float = self.hull[at]
+        noise = self.hull[at + 3]
         if self.two_valued or not (noise > 0 and self.gain(at) > 2 * least * noise):
             return 0.0
         noise = max(noise, 0.25 * self.resolution * self.resolution)

@@ -11,7 +11,7 @@ cdef double logistic(double x) noexcept
 
 
 cdef class ChangeDetector(Detector):
-    cdef readonly double false_alarm_every, threshold
+    cdef readonly double false_alarm_every, threshold, relief
     cdef readonly Splits splits
     cdef readonly Trend trend
     cdef readonly bint drift

@@ -40,7 +40,7 @@ class ChangeDetector(Detector):
     def __init__(self, false_alarm_every: float = 10_000, *, drift: bool = False, key: Any = None) -> None:
         Detector.__init__(self, key)
         self.false_alarm_every = number("false_alarm_every", false_alarm_every, least=100)
-        self.threshold = threshold_for(self.false_alarm_every, drift)
+        self.threshold, self.relief = threshold_for(self.false_alarm_every)
         if not isinstance(drift, bool):
             raise InputError(f"drift must be True or False, not {drift!r:.40}")
         self.drift = drift
@@ -81,10 +81,11 @@ class ChangeDetector(Detector):
     def step(self, y: float, t: float) -> bool:
         if isnan(y) or not self.screen(y, t):
             return False
-        least = 0.5 * self.threshold if self.warning else max(self.threshold - 3, 0.6 * self.threshold)
+        threshold = self.threshold if self.trend is None else self.threshold - self.relief * (1 - self.trend.gain)
+        least = 0.5 * threshold if self.warning else max(threshold - 3, 0.6 * threshold)
         self.evidence = self.splits.evidence(least)
         self.warning = self.evidence > least
-        if self.evidence <= self.threshold:
+        if self.evidence <= threshold:
             return False
         self.found = describe(self.splits, self.trend, self.evidence)
         self.start_afresh()

@@ -47,7 +47,8 @@ class Change:
     @cached_property
     def bayes(self) -> float:
         """The posterior mean position, which has the least squared error."""
-        return float(np.einsum("i,i", self.posterior, np.arange(float(len(self.posterior)))))
+        likely = np.flatnonzero(self.posterior > 0)
+        return float(np.einsum("i,i", self.posterior[likely], likely.astype(float)))
 
     @property
     def median(self) -> int:

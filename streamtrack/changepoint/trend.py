@@ -28,7 +28,13 @@ class Trend:
         self.start(0.0, 0.0, 0.0, 1.0)
 
     def check(self) -> None:
-        if not (0 <= self.model < MODELS - 1 and self.pace > 0 and self.n >= 0 and 0 <= self.chosen < MODELS):
+        if not (
+            0 <= self.model < MODELS - 1
+            and self.pace > 0
+            and self.n >= 0
+            and 0 <= self.chosen < MODELS
+            and 0 <= self.gain <= 1
+        ):
             raise ValueError("the trend's model is not in the bank")
 
     def start(self, y: float, t: float, slope: float, pace: float) -> None:

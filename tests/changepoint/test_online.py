@@ -38,7 +38,13 @@ def test_the_hull_holds_the_best_of_all_splits(seed, n):
 @long_run
 @pytest.mark.parametrize(
     ("setting", "drift", "alarms"),
-    [(1e3, False, 500), (1e4, False, 300), (1e4, True, 150), pytest.param(1e5, False, 300, marks=pytest.mark.slow)],
+    [
+        (1e3, False, 500),
+        (1e4, False, 300),
+        (1e3, True, 500),
+        (1e4, True, 150),
+        pytest.param(1e5, False, 300, marks=pytest.mark.slow),
+    ],
 )
 def test_false_alarms_come_as_often_as_set(setting, drift, alarms):
     detector = ChangeDetector(setting, drift=drift)
