@@ -24,6 +24,7 @@ FILES = {
 }
 ODOMETRY = {"rail_robot": ("x_odom_m", "x_true_m"), "wifibot_odometry": ("dist_odom_m", "dist_true_m")}
 WINDOWS = (10, 20, 30, 50, 75, 100, 150, 200)
+SHARES = (0.5, 0.75, 0.9)
 RUNS = 3000
 
 
@@ -98,25 +99,30 @@ def time_left(folder: Path) -> Iterable[Sequence[object]]:
             for unit in units
             for level in next(iter(levels.values()))
         ]
-        for share in (0.5, 0.75, 0.9):
-            answers, truths, lives = [], [], []
-            for ys, level, life in (case for case in cases if case[2] < np.inf):
-                seen, tracker = ys[: int(share * life) + 1], Tracker(above=level)
-                tracker.update_many(seen)
-                ours = (tracker.forecast().quantile(0.5), *tracker.forecast().interval(0.9))
-                answers.append([ours, *(line_forecast(seen[-window:], level) for window in WINDOWS)])
-                truths.append([life - len(seen) + 1])
-                lives.append([life])
-            left, soonest, latest = np.array(answers).transpose(2, 0, 1)
-            errors = np.minimum(np.abs(left - truths), lives).mean(axis=0)  # "never" counts as wrong by one life
-            covered = ((soonest <= truths) & (truths <= latest)).mean(axis=0)
-            best, usual = 1 + int(errors[1:].argmin()), 1 + WINDOWS.index(30)
-            yield (
-                name,
-                f"{share:.0%}",
-                *(f"{errors[i]:.1f}, {covered[i]:.0%}" for i in (0, usual, best)),
-                WINDOWS[best - 1],
-            )
+        errors, covered = np.array([forecast_scores(cases, share) for share in SHARES]).transpose(1, 2, 0)
+        best = 1 + int(errors[1:].sum(axis=1).argmin())
+        for rule, label in (
+            (0, "ours"),
+            (1 + WINDOWS.index(30), "line, last 30"),
+            (best, f"line, best window ({WINDOWS[best - 1]})"),
+        ):
+            asked = (f"{error:.0f} ({share:.0%})" for error, share in zip(errors[rule], covered[rule], strict=True))
+            yield name if rule == 0 else "", label, *asked, f"{errors[rule].mean():.0f}"
+
+
+def forecast_scores(cases: list[tuple[Floats, float, float]], share: float) -> tuple[Floats, Floats]:
+    """The mean error and the coverage of our forecast and of each window's line, asked at this share of life."""
+    answers, truths, lives = [], [], []
+    for ys, level, life in (case for case in cases if case[2] < np.inf):
+        seen, tracker = ys[: int(share * life) + 1], Tracker(above=level)
+        tracker.update_many(seen)
+        ours = (tracker.forecast().quantile(0.5), *tracker.forecast().interval(0.9))
+        answers.append([ours, *(line_forecast(seen[-window:], level) for window in WINDOWS)])
+        truths.append([life - len(seen) + 1])
+        lives.append([life])
+    left, soonest, latest = np.array(answers).transpose(2, 0, 1)
+    errors = np.minimum(np.abs(left - truths), lives)  # "never" counts as wrong by one life
+    return errors.mean(axis=0), ((soonest <= truths) & (truths <= latest)).mean(axis=0)
 
 
 def odometry(folder: Path) -> Iterable[Sequence[object]]:
@@ -147,7 +153,7 @@ def main(folder: Path) -> None:
     table("Recorded", ["File", "Crossings", *usual, "Ours", "Over raw", "Over best tuned"], recorded(folder))
     table(
         "Time left",
-        ["File", "Asked at", "Ours", "Line, last 30", "Line, best window", "That window"],
+        ["File", "Forecast", *(f"At {share:.0%}" for share in SHARES), "Mean"],
         time_left(folder),
     )
     table("Odometry", ["File", "Volatility", "Walk noise", "Scale", "Raw", "Ours"], odometry(folder))

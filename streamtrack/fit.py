@@ -168,7 +168,7 @@ def _motion(units: list[Floats], column: int, given: Model, walk: float | None, 
 
 def _sensor(units: list[Floats], given: Model) -> Estimate:
     """The reading less the reference is (scale - 1) x + bias + bias_drift t, plus a walk, plus noise."""
-    centre = float(np.mean([unit[2].mean() for unit in units]))
+    centre = float(np.mean([unit[2, 0] for unit in units]))
     moves = any(np.ptp(unit[2]) > 0 or unit[2, 0] != units[0][2, 0] for unit in units)
     tables = [np.diff(np.stack([y - x, np.ones(len(t)), x - centre, t]), prepend=0.0) for t, y, x in units]
     errors_seen, ones, hidden, steps = np.concatenate(tables, axis=1)

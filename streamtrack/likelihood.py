@@ -70,7 +70,9 @@ def solve_at(rows: Differences, sizes: Mapping[str, float]) -> Solution:
         residuals -= np.repeat(effects, np.diff(rows.starts, append=len(residuals))) * white[:, 1]
         squares = float(effects @ effects / spread)
     log_likelihood = -0.5 * (residuals @ residuals + squares + log_determinant + len(residuals) * np.log(2 * np.pi))
-    return Solution(dict(sizes), {}, coefficients, np.sqrt(np.diag(covariance)), residuals, float(log_likelihood))
+    return Solution(
+        dict(sizes), {}, coefficients, np.sqrt(np.abs(np.diag(covariance))), residuals, float(log_likelihood)
+    )
 
 
 def maximise(rows: Differences, fixed: Mapping[str, float]) -> Solution:

@@ -30,6 +30,9 @@ cdef class Forecast:
     cdef int add(self, object course, object grid, double alive) except -1
 
     @cython.locals(piece=Piece)
+    cdef void rescale(self, double alive) noexcept
+
+    @cython.locals(piece=Piece)
     cdef double continuous(self, double duration) except -1
     cdef double smooth(self, double duration) except -1
     cpdef double by(self, double duration) except -1

@@ -126,6 +126,8 @@ class Forecast:
         self.ever = -1.0
         for course in courses:
             self.add(course, grid, alive)
+        if grid is not None and self.crossed < 1:
+            self.rescale(alive)  # the grid knows the total better than the slices do
         self.crossed = self.crossed if self.crossed > 1e-8 else 0.0
 
     def add(self, course: Course, grid: Any, alive: float) -> int:
@@ -176,6 +178,11 @@ class Forecast:
             self.pieces.append(piece)
             self.crossed -= piece.weight
         return 0
+
+    def rescale(self, alive: float) -> None:
+        for piece in self.pieces:
+            piece.weight *= alive / (1 - self.crossed)
+        self.crossed = 1 - alive
 
     def continuous(self, duration: float) -> float:
         total = self.crossed

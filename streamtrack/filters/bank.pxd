@@ -8,7 +8,6 @@ cdef Py_ssize_t SIZE
 @cython.no_gc
 cdef class Design:
     cdef readonly double noise_variance, rate, drift, drift_variance, switching, young_switching
-    cdef double foresight[20]
     cdef double prior[20]
     cdef double noisiness[20]
     cdef double roughness[20]
@@ -66,7 +65,7 @@ cdef class Bank:
     cdef double rate(self, double interval) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef double travel(self, double duration, double interval) noexcept
-    @cython.locals(j=Py_ssize_t)
+    @cython.locals(j=Py_ssize_t, least=double)
     cdef list courses(self, double offset, double extra_variance, double error_rate, double interval)
     @cython.locals(j=Py_ssize_t)
     cdef double strangeness(self, double y) noexcept

@@ -29,7 +29,6 @@ class Design:
         self.rate = (model.volatility or 0.0) ** 2 + model.walk_noise**2
         self.drift, self.drift_variance = model.drift or 0.0, model.drift_std**2
         self.switching, self.young_switching = table.SWITCHING, table.YOUNG_SWITCHING
-        self.foresight = [table.FORESIGHT if m.growth or m.power else 1.0 for m in members]
         rough = [1.0 if model.noise == 0 else 0.0 if model.volatility == 0 else m.roughness for m in members]
         self.prior = [m.prior / sum([m.prior for m in members]) for m in members]
         self.noisiness = [1 - share if model.noise is None else 0.0 for share in rough]
@@ -252,7 +251,8 @@ class Bank:
             total += self.weight[j] * (
                 self.level_variance[j] + (self.level[j] - self.mean) * (self.level[j] - self.mean)
             )
-        return total * self.doubt()
+        # The true model lies between the members, which their spread does not show.
+        return 1.15 * total * self.doubt()
 
     def drift(self) -> float:
         total = 0.0
@@ -285,10 +285,10 @@ class Bank:
         return change * (1 - chance * chance) if chance < 1 else 0.0
 
     def courses(self, offset: float, extra_variance: float, error_rate: float, interval: float) -> list[Course]:
-        doubt = self.doubt()
+        doubt, least = self.doubt(), table.LEAST_WEIGHT
         return [
             Course(
-                self.weight[j] * self.design.foresight[j],
+                self.weight[j],
                 self.level[j] + offset,
                 self.level_variance[j] * doubt + extra_variance,
                 self.slope[j],
@@ -299,5 +299,5 @@ class Bank:
                 self.growth_of(j) / interval,
             )
             for j in range(SIZE)
-            if self.weight[j] * self.design.foresight[j] > 0.004
+            if self.weight[j] >= least
         ]

@@ -264,8 +264,9 @@ class LearningFilter(Filter):
         courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
         if side != 0 and self.bank.design.drift_variance == 0:
             courses = [leaning(course, side) for course in courses]
-        total = sum([course.weight for course in courses])
-        return [Course(course.weight / total, *course[1:]) for course in courses]
+        weights = [course.weight * (members.FORESIGHT if course.growth else 1.0) for course in courses]
+        total = sum(weights)
+        return [Course(weight / total, *course[1:]) for weight, course in zip(weights, courses, strict=True)]
 
     def learned(self, model: Model) -> Model:
         if not self.has_scale():

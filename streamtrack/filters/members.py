@@ -2,15 +2,17 @@
 
 Each is a level with a slope. Its sizes are ratios to a scale that it learns itself, and its times count readings, so
 none has units. Some scale with the age of the stream, so that they suit a life of 100 readings and one of a million.
-The values were searched on simulated walks and wear curves of many lengths, then rounded; no recording was fitted.
+The values were searched on simulated walks and wear curves of many lengths, then rounded and checked on recordings.
 """
 
 from typing import NamedTuple
 
 # The chance, at each reading, that another member becomes the right one: a floor, and a part that falls with age.
-SWITCHING, YOUNG_SWITCHING = 1e-4, 0.03
+SWITCHING, YOUNG_SWITCHING = 1.5e-4, 0.05
 # Wear often speeds up before the readings can show it, so a forecast weighs the members that grow this much more.
-FORESIGHT = 2.0
+FORESIGHT = 16.0
+# A forecast leaves out members lighter than this, to save time.
+LEAST_WEIGHT = 0.002
 # People watch the side that a quantity creeps toward: the odds, before any reading, that a drift points that way.
 TOWARD = 4.0
 
@@ -27,31 +29,31 @@ class Member(NamedTuple):
 
 
 MEMBERS = (
-    # A steady level, and one that walks.
-    Member(2.5, 0.0, slope=0.0),
-    Member(0.4, 0.025, slope=0.0),
+    # A steady level.
+    Member(2.0, 0.0, slope=0.0),
     # A steady drift, from a straight line under noise to a random walk that is read exactly.
-    Member(0.7, 0.0, slope=0.03),
-    Member(3.0, 0.0013, slope=0.02),
-    Member(1.0, 0.01),
-    Member(0.6, 0.04, slope=0.3),
-    Member(0.9, 0.2, slope=0.3),
-    Member(0.5, 0.65, slope=1.0),
-    Member(0.5, 0.97, slope=1.0),
+    Member(0.6, 0.0, slope=0.02),
+    Member(2.8, 0.0014, slope=0.02),
+    Member(1.6, 0.01),
+    Member(0.9, 0.05, slope=0.3),
+    Member(0.7, 0.22, slope=0.3),
+    Member(0.4, 0.72, slope=0.7),
+    Member(0.35, 0.97, slope=1.0),
     # A drift that changes.
-    Member(0.4, 0.0, bends=7.0),
-    Member(0.6, 0.0, wander=2e-5, slope=0.05),
-    Member(0.05, 0.1, wander=3e-3, slope=1.0),
+    Member(0.5, 0.0, bends=7.5),
+    Member(0.6, 0.0, wander=1e-5),
+    Member(0.05, 0.1, wander=2e-3, slope=1.0),
     Member(0.01, 0.5, wander=3.0, slope=10.0),
     # Wear that feeds on itself.
-    Member(0.7, 0.0, bends=2.0, power=1.5),
-    Member(1.0, 0.0, bends=1.5, power=4.0),
-    Member(0.15, 0.0, wander=2e-8, growth=0.02, slope=1e-3),
-    Member(0.2, 0.0, wander=2e-6, growth=0.05, slope=5e-3),
+    Member(0.4, 0.0, bends=2.6, power=1.3, slope=2e-3),
+    Member(1.2, 0.0, bends=1.8, power=3.0, slope=1e-4),
+    Member(0.5, 0.0, bends=1.8, power=5.0, slope=1e-5),
+    Member(0.2, 0.0, wander=1e-8, growth=0.018, slope=1e-4),
+    Member(0.15, 0.0, wander=1e-6, growth=0.05, slope=1e-3),
     # A sensor whose errors linger.
-    Member(0.15, 0.001, bends=3.0, echo=0.5),
-    Member(0.05, 0.002, bends=3.0, echo=0.87),
-    Member(0.2, 0.04, bends=4.0, echo=0.7),
+    Member(0.2, 0.001, bends=3.0, echo=0.45),
+    Member(0.04, 0.003, bends=3.0, echo=0.87),
+    Member(0.2, 0.06, bends=5.0, echo=0.62),
 )
 
 # With a given drift, only the split between the two kinds of randomness is open.
