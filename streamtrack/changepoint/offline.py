@@ -159,9 +159,8 @@ def _posterior(logs: Floats, log_det: Floats, weights: Floats | None) -> Floats:
     if top == -np.inf:
         raise InputError("the prior is 0 at every position that the change could have")
     logs -= top
-    likely = logs > -700  # underflow is slow
-    posterior = np.exp(logs, out=logs, where=likely)
-    posterior[~likely] = 0
+    logs[logs < -700] = -np.inf  # underflow is slow
+    posterior = np.exp(logs, out=logs)
     posterior /= posterior.sum()
     return posterior
 

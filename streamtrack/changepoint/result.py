@@ -47,8 +47,7 @@ class Change:
     @cached_property
     def bayes(self) -> float:
         """The posterior mean position, which has the least squared error."""
-        likely = np.flatnonzero(self.posterior > 0)
-        return float(np.einsum("i,i", self.posterior[likely], likely.astype(float)))
+        return float(np.einsum("i,i", self.posterior, np.arange(float(len(self.posterior)))))
 
     @property
     def median(self) -> int:

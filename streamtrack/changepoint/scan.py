@@ -54,8 +54,7 @@ def two_constants(y: Floats, seen: NDArray[np.bool_]) -> "Scan":
         sums *= seen
         det = np.cumsum(seen[:-1], dtype=np.float64)
     total = float(np.einsum("i,i", sums, sums))
-    det -= n / 2
-    det = np.subtract(n * n / 4, np.square(det, out=det), out=det)  # k (n - k), with no new array
+    det *= n - det
     det[det == 0] = np.inf
     rss = np.square(np.cumsum(sums, out=sums), out=sums)[:-1]
     rss /= det
