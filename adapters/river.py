@@ -1,0 +1,205 @@
+"""Drift detectors and a transformer for river pipelines. Needs the `river` extra."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from river import base
+
+from streamtrack.changepoint.events import ChangeEvent
+from streamtrack.changepoint.online import ChangeDetector
+from streamtrack.clock import Duration, read_duration
+from streamtrack.errors import LARGEST, InputError, number
+from streamtrack.model import Model
+from streamtrack.readings import read_reading
+from streamtrack.tracker import Tracker
+
+__all__ = ["ChangeDriftDetector", "HiddenState", "LevelDriftDetector"]
+
+PLAIN = frozenset({bool, float, np.bool_, np.float64, np.int64})  # what float() converts safely
+
+# Shares of the limit. The estimate rests at FLOOR while all is well, so a good past does not delay an alarm.
+FLOOR, WARNING = 0.75, 0.85
+WILD = 10.0  # a loss counts for at most this many times the usual size, or the limit if that is more
+LONGEST_GRACE = 32  # times the given one
+
+
+class LevelDriftDetector(base.DriftAndWarningDetector):
+    """Fires when a model's hidden error rate, or its mean loss, crosses a limit.
+
+    Errors and losses are skewed, and their noise grows with their level, so the tracker does not learn a model of
+    them. It is given one, and each input is weighted by the limit over the usual size of an error: the rarer and
+    larger the errors, the longer the memory. After an alarm the detector starts afresh, for the retrained model.
+
+    Args:
+        above: the limit, such as 0.2 for an error rate of 20%.
+        patience: about how many errors beyond the limit's allowance it takes to fire.
+        grace: inputs that are ignored at the start and after an alarm, while a new model learns. It doubles each time
+            that a model never gets under the limit, so that a slow learner is not reset for ever.
+
+    The tracker follows the rule eta* of Burnashev and Tchamkerten (arXiv:1005.0616).
+
+    >>> errors = np.random.default_rng(0).random(2100) < np.repeat([0.1, 0.5], [2000, 100])
+    >>> detector = LevelDriftDetector(above=0.2)
+    >>> [i for i, error in enumerate(errors) if detector.update(error) or detector.drift_detected]
+    [2032]
+    """
+
+    def __init__(self, above: float, patience: float = 12.0, grace: int = 50) -> None:
+        super().__init__()
+        self.above, self.patience, self.grace = above, patience, grace
+        self._limit = number("above", above, positive=True)
+        self._gain = (1 - FLOOR) / number("patience", patience, least=1)
+        self._template = Tracker(above=1.0, model=Model(drift=0.0, volatility=self._gain, noise=1.0))
+        self._start(number("grace", grace, least=0))
+
+    def _start(self, grace: float) -> None:
+        self._tracker = self._template.spawn()  # it counts in limits
+        self._tracker.anchor(FLOOR, noise=math.sqrt(self._gain))  # the uncertainty at which the filter settles
+        self._estimate = FLOOR
+        self._size = self._mass = 0.0  # the mean of the inputs weighted by themselves, and their recent sum
+        self._weight = 1.0
+        self._excess = 0.0  # over the limit, summed since the grace ended
+        self._grace = self._wait = grace
+        self._warning_detected = False
+
+    def update(self, x: float | None) -> None:
+        """Take an error (a bool, 0 or 1) or a loss. None and NaN are skipped."""
+        loss = float(x) if type(x) in PLAIN or (type(x) is int and 0 <= x <= 1) else math.nan  # type: ignore[arg-type]
+        if not abs(loss) <= LARGEST:
+            loss = read_reading(x)
+            if loss != loss:
+                self._drift_detected = False
+                return
+        self._drift_detected = False
+        if self._wait > 0.0:
+            self._wait -= 1.0
+            return
+        if loss:
+            loss /= self._limit
+            size, usual = abs(loss), self._size
+            if size > WILD and size > WILD * usual:
+                size = WILD * max(usual, 1.0)
+                loss = math.copysign(size, loss)
+            self._mass = mass = 0.99 * self._mass + size
+            self._size = usual = usual + (size - usual) * size / mass if mass else 0.0
+            self._weight = 1.0 / usual if usual > 1.0 else 1.0
+        self._excess += loss - 1.0
+        estimate = self._estimate
+        if estimate <= FLOOR and loss <= FLOOR:
+            self._warning_detected = False
+        elif self._tracker.update(estimate + (loss - estimate) * self._weight) is None:
+            self._estimate = estimate = self._tracker.estimate
+            if estimate > WARNING:
+                self._warning_detected = True
+        else:
+            self._start(min(2 * self._grace, LONGEST_GRACE * self.grace) if self._excess > 0 else self.grace)
+            self._drift_detected = True
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"above": 0.2}
+
+
+class ChangeDriftDetector(base.DriftAndWarningDetector):
+    """Fires when a model's error rate or loss shifts. `event` then says when, and by how much.
+
+    Args:
+        false_alarm_every: the mean number of inputs between false alarms.
+        mode: report a shift "up", "down" or "both" ways.
+        grace: a fall that begins within this many inputs of the start, or of the shift before it, is a new model
+            learning, and is not reported.
+
+    After Romano, Eckley, Fearnhead and Rigaill (2023), "Fast online changepoint detection via functional pruning
+    CUSUM statistics".
+
+    >>> errors = np.random.default_rng(0).random(2100) < np.repeat([0.1, 0.5], [2000, 100])
+    >>> detector = ChangeDriftDetector()
+    >>> [i for i, error in enumerate(errors) if detector.update(error) or detector.drift_detected]
+    [2014]
+    """
+
+    def __init__(self, false_alarm_every: float = 1e6, mode: str = "both", grace: int = 300) -> None:
+        super().__init__()
+        if mode not in ("up", "down", "both"):
+            raise InputError(f"mode must be 'up', 'down' or 'both', not {mode!r:.40}")
+        self.false_alarm_every, self.mode, self.grace = false_alarm_every, mode, grace
+        self.event: ChangeEvent | None = None  # the latest that was reported; its times count inputs from 1
+        self._detector = ChangeDetector(false_alarm_every)
+        self._learning_until = number("grace", grace, least=0)
+
+    def update(self, x: float | None) -> None:
+        """Take an error (a bool, 0 or 1) or a loss. None and NaN are skipped."""
+        event = self._detector.update(float(x) if type(x) in PLAIN else x)  # type: ignore[arg-type]
+        # river never resets a background model, so a warning that cannot end in an alarm would fill it with old rows.
+        self._warning_detected = self._detector.warning and self._matters(*self._suspected())
+        self._drift_detected = False
+        if event is not None:
+            if self._matters(event.size > 0, event.change_time):
+                self._drift_detected, self.event = True, event
+            self._learning_until = event.time + self.grace
+
+    def _matters(self, rise: bool, change_time: Any) -> bool:
+        return self.mode != "down" if rise else self.mode != "up" and bool(change_time >= self._learning_until)
+
+    def _suspected(self) -> tuple[bool, float]:
+        """Whether the shift that the detector warns of is a rise, and when it began."""
+        detector, splits = self._detector, self._detector.splits
+        if detector.holding >= 2:  # a run of wild inputs, not yet among the splits
+            return detector.held_above, detector.now
+        count, total, time = splits.hull[splits.best : splits.best + 3]
+        return total < count * splits.mean, time
+
+
+class HiddenState(base.Transformer):
+    """Adds what a tracker knows of one noisy feature: `<on>_estimate`, `<on>_std`, `<on>_slope` and `<on>_time_left`.
+
+    Only `learn_one` advances the tracker. A feature that is not known, or not finite, is left out, which river's
+    models take as missing.
+
+    Args:
+        on: the feature to track. Where it is absent, None or NaN, only time passes.
+        above, below: a level. With one, the median time left is added.
+        model: as for `Tracker`.
+        time: the feature that holds each row's time. By default rows are one unit apart.
+        horizon: the most that the time left can be, and what it is when the level will probably never come.
+
+    >>> state = HiddenState(on="wear", above=10, model=Model(drift=1, volatility=0, noise=0))
+    >>> state.learn_one({"wear": 4})
+    >>> state.transform_one({"wear": 4})
+    {'wear': 4, 'wear_estimate': 4.0, 'wear_std': 0.0, 'wear_slope': 1.0, 'wear_time_left': 6.0}
+    """
+
+    def __init__(
+        self,
+        on: Any,
+        above: float | None = None,
+        below: float | None = None,
+        model: Model | None = None,
+        time: Any = None,
+        horizon: Duration | None = None,
+    ) -> None:
+        self.on, self.above, self.below, self.model, self.time, self.horizon = on, above, below, model, time, horizon
+        self._has_level = above is not None or below is not None
+        self._longest = math.inf if horizon is None else read_duration("horizon", horizon)
+        self.tracker = Tracker(above if self._has_level else LARGEST, below, model)
+
+    def learn_one(self, x: dict[Any, Any]) -> None:
+        if self.time is not None and x.get(self.time) is None:
+            raise InputError(f"the row has no time: its feature {self.time!r:.40} is missing")
+        self.tracker.update(x.get(self.on), None if self.time is None else x[self.time])
+
+    def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
+        tracker = self.tracker
+        if math.isnan(tracker.estimate):
+            return dict(x)
+        known = {"estimate": tracker.estimate, "std": tracker.std, "slope": tracker.slope}
+        if self._has_level:
+            known["time_left"] = min(tracker.forecast().quantile(0.5), self._longest)
+        return x | {f"{self.on}_{name}": value for name, value in known.items() if math.isfinite(value)}
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"on": "gallup"}
+        yield {"on": "gallup", "below": 35.0, "horizon": 1000.0}
