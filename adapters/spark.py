@@ -1,0 +1,288 @@
+"""Run a fleet in PySpark, on a batch DataFrame or a stream. Needs the `spark` extra and Java.
+
+Spark first brings each row to a plain form: the key as text, the time as the core's seconds, the reading as a double.
+A batch is then sorted by key and time and passes through the workers piece by piece. A stream is grouped by a hash
+bucket of keys, because Spark charges about a millisecond for each group of each micro-batch, and a bucket's
+detectors are its group's state.
+"""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, types
+from pyspark.sql import functions as sql
+
+from streamtrack import state
+from streamtrack.batch import Batch, Keys
+from streamtrack.clock import DATES, DATETIMES, NUMBERS, Clock, Timeline, read_time
+from streamtrack.errors import LARGEST, InputError, number
+from streamtrack.fleet import Fleet
+from streamtrack.ordering import Gate, Verdict
+from streamtrack.tracker import Tracker
+
+__all__ = ["detect"]
+
+BUCKET_KEYS = 100_000  # a bucket's state is one value, read and written whole
+DAY = 86400.0
+REASONS = ("late", "wild_time", "no_key", "no_time", "bad_reading")
+STOP_FIELDS = ("time", "level", "estimate", "reading")
+CHANGE_FIELDS = ("time", "change_time", "earliest", "latest", "size", "reading")  # only rows set aside have a reading
+TIME_FIELDS = ("time", "change_time", "earliest", "latest")
+SAVED = pa.schema({"key": pa.string(), "settings": pa.string(), "numbers": pa.list_(pa.float64()), "gate": pa.binary()})
+NAIVE_EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
+
+
+def detect(
+    readings: DataFrame,
+    fleet: Any,
+    *,
+    key: str | None = "key",
+    time: str = "time",
+    value: str = "value",
+    buckets: int = 256,
+    set_aside: bool = False,
+    name: str = "streamtrack",
+) -> DataFrame:
+    """The events of a fleet as a DataFrame, which is a stream if `readings` is one.
+
+    Args:
+        fleet: a `Fleet`, or a tracker or change detector as its template. Only the settings are used.
+        key, time, value: the columns. With `key=None` all rows belong to one unit.
+        buckets: how many groups a stream's keys are spread over. A checkpoint fixes it.
+        set_aside: also return the rows that were set aside, with a `reason` column that is null for events.
+        name: under which a stream's progress counts those rows, in `observedMetrics`.
+    """
+    fleet = fleet if isinstance(fleet, Fleet) else Fleet(fleet)
+    if number("buckets", buckets, least=1) % 1:
+        raise InputError(f"buckets must be a whole number, not {buckets}")
+    keys, key_type = sql.lit(""), types.StringType()
+    if key is not None:
+        keys, key_type = _column(readings, key, "text or whole numbers", types.StringType, types.IntegralType)
+    dated = types.TimestampType, types.TimestampNTZType, types.DateType
+    times, time_type = _column(readings, time, "numbers, timestamps or dates", types.NumericType, *dated)
+    values, _ = _column(readings, value, "numbers", types.NumericType, types.BooleanType)
+    seconds, clock = _to_seconds(times, time_type)
+    job = _Job(fleet, clock, int(buckets), isinstance(key_type, types.StringType))
+    nan = sql.lit(float("nan"))
+    rows = readings.select(
+        keys.cast("string").alias("key"),
+        sql.coalesce(seconds, nan).alias("time"),
+        sql.coalesce(values.cast("double"), nan).alias("reading"),
+    )
+    schema = ", ".join(["key string", *(f"{field} double" for field in job.fields), "reason string"])
+    if readings.isStreaming:
+        groups = rows.withColumn("bucket", sql.pmod(sql.xxhash64("key"), sql.lit(job.buckets))).groupBy("bucket")
+        found = groups.applyInPandasWithState(job.run_bucket, schema, "saved binary", "append", "NoTimeout")
+        found = found.observe(name, *(sql.count_if(sql.col("reason") == why).alias(why) for why in REASONS))
+    else:
+        found = rows.repartition("key").sortWithinPartitions(*rows.columns).mapInArrow(job.run_sorted, schema)
+    columns = {"key": sql.lit(None).cast("string") if key is None else sql.col("key").cast(key_type)}
+    columns |= {f: _from_seconds(sql.col(f), time_type) if f in TIME_FIELDS else sql.col(f) for f in job.fields}
+    found = found.withColumns(columns)
+    if set_aside:
+        return found
+    return found.where(sql.col("reason").isNull()).drop("reason", *(["reading"] if "size" in job.fields else []))
+
+
+def _column(readings: DataFrame, name: str, wanted: str, *allowed: type) -> tuple[Column, Any]:
+    if name not in readings.columns:
+        raise InputError(f"there is no column {name!r:.60}; the columns are {', '.join(readings.columns):.200}")
+    held = readings.schema[name].dataType
+    if not isinstance(held, allowed):
+        raise InputError(f"the column {name!r:.60} must hold {wanted}, not {held.simpleString():.60}: cast it")
+    return sql.col(f"`{name.replace('`', '``')}`"), held
+
+
+def _to_seconds(times: Column, held: Any) -> tuple[Column, Clock]:
+    """None of these conversions depends on the session's time zone."""
+    if isinstance(held, types.TimestampType):
+        return sql.unix_micros(times) / 1e6, Clock("datetime", UTC)
+    if isinstance(held, types.TimestampNTZType):
+        return (times - sql.expr(NAIVE_EPOCH)).cast("decimal(18,6)").cast("double"), DATETIMES
+    if isinstance(held, types.DateType):
+        return sql.unix_date(times) * DAY, DATES
+    return times.cast("double"), NUMBERS
+
+
+def _from_seconds(seconds: Column, held: Any) -> Column:
+    if isinstance(held, types.TimestampType):
+        return sql.timestamp_micros(sql.round(seconds * 1e6).cast("long"))
+    if isinstance(held, types.TimestampNTZType):
+        return sql.expr(NAIVE_EPOCH) + sql.make_dt_interval(secs=seconds.cast("decimal(18,6)"))
+    if isinstance(held, types.DateType):
+        return sql.date_from_unix_date(sql.floor(seconds / DAY).cast("int"))
+    return seconds
+
+
+class _Job:
+    """What the workers are sent: the settings, and the two functions that Spark calls."""
+
+    def __init__(self, fleet: Fleet, clock: Clock, buckets: int, text_keys: bool) -> None:
+        if strays := [key for key in fleet.templates if not isinstance(key, str if text_keys else int | np.integer)]:
+            raise InputError(f"the template for {strays[0]!r:.60} fits no row: the key column has another type")
+        self.template, self.max_keys = fleet.template, fleet.max_keys
+        self.templates = {str(key): template for key, template in fleet.templates.items()}
+        self.clock, self.buckets = clock, buckets
+        self.fields = STOP_FIELDS if isinstance(fleet.template, Tracker) else CHANGE_FIELDS
+        self.settings: dict[Any, str] = {}  # by template, as it is saved beside each key
+        self.starts: dict[Any, float] = {}  # of the templates whose model has a start_time
+        for template in {self.template, *self.templates.values()}:
+            self.settings[template] = json.dumps(template.settings())
+            if isinstance(template, Tracker) and template.model.start_time is not None:
+                self.starts[template], written = read_time(template.model.start_time)
+                if written.family != clock.family:
+                    raise InputError(f"the times are {clock.family}, but a model's start_time is in {written.family}")
+
+    def template_of(self, key: str) -> Any:
+        return self.templates.get(key, self.template)
+
+    def run_sorted(self, pieces: Iterable[Any]) -> Iterator[Any]:
+        """A partition in order of key and time. Only the detectors of one piece are in memory."""
+        run = _Run(self)
+        for piece in filter(len, pieces):
+            keys = piece["key"]
+            last = pc.index(keys, keys[-1]).as_py() if keys[-1].is_valid else len(keys)
+            if last:  # the keys before the piece's last one are complete
+                run.take(piece[:last])
+                run.follow(run.gate.finish())
+                yield from run.report().to_batches()
+                run = _Run(self)
+            run.take(piece[last:])
+            yield from run.report().to_batches()
+        run.follow(run.gate.finish())
+        yield from run.report().to_batches()
+
+    def run_bucket(self, _: Any, frames: Iterable[Any], group: Any) -> Iterator[Any]:
+        """One bucket's rows of a micro-batch, which come unordered and split across frames."""
+        rows = pa.concat_tables(
+            pa.table({"key": pa.array(f["key"], pa.string()), **{c: f[c].to_numpy() for c in ("time", "reading")}})
+            for f in frames
+        ).sort_by([("time", "ascending"), ("reading", "ascending")])
+        saved = self.unpack(group.get[0]) if group.exists else SAVED.empty_table()
+        touched = pc.is_in(saved["key"], rows["key"].combine_chunks())
+        run = _Run(self)
+        run.load(saved.filter(touched))
+        now = group.getCurrentProcessingTimeMs() / 1000 if self.clock.dated else np.inf  # the same on a retry
+        run.take(rows, latest=now + 365 * DAY)
+        run.follow(run.gate.pause(now + DAY))
+        saved = pa.concat_tables([saved.filter(pc.invert(touched)), run.dump()])
+        if len(saved) > (most := min(self.max_keys, BUCKET_KEYS)):
+            raise InputError(f"a bucket has more than {most:,} keys: check the key column, or start with more buckets")
+        group.update((self.pack(saved),))
+        if len(report := run.report()):
+            yield report.to_pandas()
+
+    def stamp(self) -> dict[bytes, bytes]:
+        """What a checkpoint must share with this job."""
+        kind, times = type(self.template).__name__, self.clock.family
+        facts = {"state format": state.VERSION, "buckets": self.buckets, "detector": kind, "times": times}
+        return {name.encode(): str(fact).encode() for name, fact in facts.items()}
+
+    def pack(self, saved: Any) -> bytes:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, SAVED.with_metadata(self.stamp())) as writer:
+            writer.write_table(saved.combine_chunks())
+        return bytes(sink.getvalue())
+
+    def unpack(self, data: bytes) -> Any:
+        saved = pa.ipc.open_stream(pa.py_buffer(data)).read_all()
+        for name, fact in self.stamp().items():
+            if (before := saved.schema.metadata[name]) != fact:
+                raise InputError(
+                    f"the checkpoint has {name.decode()} = {before.decode()}, but this job has {fact.decode()}: "
+                    "change it back, or use a new checkpoint"
+                )
+        return saved
+
+
+class _Run:
+    """A fleet behind a gate, and the rows of output that it has made."""
+
+    def __init__(self, job: _Job) -> None:
+        self.job = job
+        self.fleet = Fleet(job.template, max_keys=10**15)
+        self.gate = Gate()
+        self.gate.adopt(Batch(np.empty(0), Timeline(np.empty(0), job.clock), Keys(np.empty(0, np.int32), [])))
+        self.keys: dict[str, None] = {}  # all that the gate knows
+        self.found: list[dict[str, Any]] = []
+
+    def take(self, rows: Any, latest: float = np.inf) -> None:
+        if not len(rows):
+            return
+        coded = pa.chunked_array(rows["key"]).combine_chunks().dictionary_encode(null_encoding="encode")
+        codes, names = np.asarray(coded.indices), coded.dictionary.to_pylist()
+        ts, ys = np.asarray(rows["time"]), np.asarray(rows["reading"])
+        batch = Batch(ys, Timeline(ts, self.job.clock), Keys(codes, names))
+        faults = {
+            "no_key": np.asarray(rows["key"].is_null()),
+            "no_time": np.isnan(ts),
+            "wild_time": (np.abs(ts) > LARGEST) | (ts > latest),
+            "bad_reading": np.abs(ys) > LARGEST,
+        }
+        if self.job.starts:
+            faults["late"] = (
+                ts < np.array([self.job.starts.get(self.job.template_of(n), -np.inf) for n in names])[codes]
+            )
+        sound = np.ones(len(batch), bool)
+        for reason, faulty in faults.items():
+            if faulty.any():
+                self.set_aside(reason, batch[faulty & sound])
+                sound &= ~faulty
+        self.keys.update(dict.fromkeys(names))
+        self.fleet.templates.update({name: self.job.templates[name] for name in names if name in self.job.templates})
+        self.follow(self.gate.sift(batch[sound]))
+
+    def follow(self, verdict: Verdict) -> None:
+        self.set_aside("late", verdict.late)
+        self.set_aside("wild_time", verdict.wild)
+        for event in self.fleet.update_batch(verdict.kept):
+            row = {field: getattr(event, field, None) for field in ("key", *self.job.fields)}
+            if hasattr(event, "interval"):
+                row["earliest"], row["latest"] = event.interval
+            self.found.append(row | {field: read_time(row[field])[0] for field in TIME_FIELDS if field in row})
+
+    def set_aside(self, reason: str, rows: Any) -> None:
+        if not len(rows):
+            return
+        names = [rows.keys.names[code] for code in rows.keys.codes]
+        logging.getLogger("streamtrack").warning("%d set aside (%s), first of key %.60r", len(rows), reason, names[0])
+        for key, t, y in zip(names, rows.times.seconds.tolist(), rows.readings.tolist(), strict=True):
+            self.found.append({"key": key, "time": t if t == t else None, "reading": y if y == y else None})
+            self.found[-1]["reason"] = reason
+
+    def report(self) -> Any:
+        """The output so far, which is then forgotten."""
+        found, self.found = self.found, []
+        columns = {"key": pa.string(), **dict.fromkeys(self.job.fields, pa.float64()), "reason": pa.string()}
+        return pa.Table.from_pylist(found, pa.schema(columns))
+
+    def load(self, saved: Any) -> None:
+        # Spawning from the template and restoring its numbers is several times as fast as `from_bytes`.
+        job, earlier = self.job, {}
+        for key, settings, numbers, order in zip(*saved.to_pydict().values(), strict=True):
+            self.gate.load(key, order)
+            if numbers is None:  # the key's only rows still wait in the gate
+                continue
+            template = maker = job.template_of(key)
+            if settings != job.settings[template]:
+                if not isinstance(template, Tracker):
+                    raise InputError(f"the checkpoint is of a detector with other settings: {settings}")
+                if settings not in earlier:
+                    earlier[settings] = template.from_settings(json.loads(settings))
+                maker = earlier[settings]
+            detector = maker.spawn(key)
+            detector.restore((job.clock, numbers))
+            detector.check_state()
+            self.fleet.detectors[key] = detector if maker is template else detector.retuned(template)
+
+    def dump(self) -> Any:
+        keys, detectors = [key for key in self.keys if key in self.gate], self.fleet.detectors
+        settings = [self.job.settings[self.job.template_of(key)] for key in keys]
+        numbers = [list(map(float, detectors[key].snapshot()[1])) if key in detectors else None for key in keys]
+        return pa.table([keys, settings, numbers, [self.gate.dump(key) for key in keys]], schema=SAVED)

@@ -1,0 +1,266 @@
+"""Spark on a local cluster of two executors. Run as a script, this file is the driver that a test kills."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from streamtrack import Fleet, InputError, Model, Tracker
+from streamtrack.changepoint import ChangeDetector
+
+pytestmark = pytest.mark.server
+
+SCHEMA = "key string, time double, value double"
+KEYS, STEPS, FILES = 60, 120, 6
+
+
+def start_cluster():
+    from pyspark.find_spark_home import _find_spark_home
+    from pyspark.sql import SparkSession
+
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, SPARK_HOME=_find_spark_home())
+    os.environ["SPARK_SCALA_VERSION"] = "2.13"  # executors look for it when Spark came from pip
+    quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # short runs never repay the optimising compiler
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.extraJavaOptions": quick,
+        "spark.executor.extraJavaOptions": quick,
+        "spark.scheduler.minRegisteredResourcesRatio": "1",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "97",  # splits keys and buckets across frames
+        "spark.sql.session.timeZone": "America/New_York",
+    }
+    return SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+
+
+@pytest.fixture(scope="module")
+def installed():
+    if absent := [
+        name for name, found in (("pyspark", find_spec("pyspark")), ("Java", shutil.which("java"))) if not found
+    ]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{' and '.join(absent)} must be installed")
+
+
+@pytest.fixture(scope="module")
+def spark(installed):
+    session = start_cluster()
+    jvm = session.sparkContext._gateway.proc
+    yield session
+    session.stop()
+    jvm.stdin.close()  # its signal to exit
+    jvm.wait(60)
+
+
+def detect(*arguments, **options):
+    from streamtrack.adapters import spark
+
+    return spark.detect(*arguments, **options)
+
+
+def fleet():
+    return Fleet(Tracker(above=10), {"007": Tracker(above=6, model=Model(0.1, 0.5, 0.3), confidence=0.9)})
+
+
+def sawteeth():
+    """Rows in time order, some readings missing. Each key rises through the level a few times."""
+    random = np.random.default_rng(0)
+    times, units = np.divmod(np.arange(KEYS * STEPS), KEYS)
+    values = (times + units) % 40 * 0.35 + random.normal(0, 0.3, len(times))
+    values = pa.array(values, mask=random.random(len(times)) < 0.02)
+    return pa.table({"key": [f"{unit:03}" for unit in units], "time": times + units / 100, "value": values})
+
+
+def shuffled(table):
+    return table.take(np.random.default_rng(1).permutation(len(table)))
+
+
+def one_process(fleet, table):
+    events = fleet.update_many(*(column.to_pylist() for column in table.select(["key", "value", "time"]).columns))
+    return sorted((event.key, event.time, event.level, event.estimate, event.reading) for event in events)
+
+
+def rows_of(frame):
+    return sorted(tuple(row.values()) for row in frame.toArrow().to_pylist())
+
+
+def deliver(folder, number, table):
+    (folder / "in").mkdir(exist_ok=True)
+    pq.write_table(table, folder / "part")
+    os.utime(folder / "part", (1e9 + number, 1e9 + number))  # Spark takes files in this order
+    (folder / "part").rename(folder / "in" / f"{number}.parquet")
+
+
+def start_query(spark, folder, fleet, schema=SCHEMA, **options):
+    readings = spark.readStream.schema(schema).option("maxFilesPerTrigger", 1).parquet(str(folder / "in"))
+    writer = detect(readings, fleet, **{"buckets": 8} | options).writeStream.trigger(availableNow=True)
+    return writer.option("checkpointLocation", str(folder / "checkpoint")).start(str(folder / "out"), "parquet")
+
+
+def run_query(spark, folder, *arguments, **options):
+    query = start_query(spark, folder, *arguments, **options)
+    assert query.awaitTermination(120)
+    return query
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 150
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def executors_of(parent):
+    listing = subprocess.run(["ps", "-ww", "-eo", "pid=,ppid=,args="], capture_output=True, text=True, check=True)
+    processes = [line.split(None, 2) for line in listing.stdout.splitlines()]
+    return [int(pid) for pid, ppid, command in processes if int(ppid) == parent and "ExecutorBackend" in command]
+
+
+def test_a_stream_gives_the_events_of_one_process_through_kills_of_driver_and_executor(installed, tmp_path, request):
+    table, size = sawteeth(), KEYS * STEPS // FILES
+    for number in range(FILES):
+        deliver(tmp_path, number, shuffled(table.slice(number * size, size)))
+    checkpoint = tmp_path / "checkpoint"
+
+    driver = subprocess.Popen([sys.executable, __file__, tmp_path], start_new_session=True, stdin=subprocess.DEVNULL)
+    try:
+        wait_for(lambda: (checkpoint / "offsets" / "2").exists() or driver.poll() is not None)
+        assert driver.poll() is None
+        time.sleep(0.2)  # into the third micro-batch
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(driver.pid, signal.SIGKILL)
+        driver.wait()
+    assert not (checkpoint / "commits" / "3").exists()
+
+    spark = request.getfixturevalue("spark")
+    query = start_query(spark, tmp_path, fleet())
+    wait_for(lambda: (checkpoint / "offsets" / "4").exists() or not query.isActive)
+    executors = executors_of(spark.sparkContext._gateway.proc.pid)
+    assert len(executors) == 2
+    os.kill(executors[0], signal.SIGKILL)
+    assert not (checkpoint / "commits" / str(FILES - 1)).exists()
+    assert query.awaitTermination(150)
+
+    expected = one_process(fleet(), table)
+    assert len(expected) > 2 * KEYS
+    assert rows_of(spark.read.parquet(str(tmp_path / "out"))) == expected
+
+
+def test_a_shuffled_batch_gives_the_events_of_one_process(spark):
+    table = sawteeth()
+    assert rows_of(detect(spark.createDataFrame(shuffled(table)), fleet())) == one_process(fleet(), table)
+
+
+def test_change_detectors_keep_large_whole_keys_and_timestamps(spark, tmp_path):
+    keys = [2**60 + 1, 2**60 + 2] * 200
+    times = [datetime(2024, 3, 10, 6, tzinfo=UTC) + timedelta(seconds=30.000001 * i) for i in range(400)]
+    values = np.random.default_rng(2).normal(size=400) + np.repeat([0, 4], 200)
+    events = Fleet(ChangeDetector()).update_many(keys, values, times)
+    expected = sorted((event.key, event.time, event.change_time, *event.interval, event.size) for event in events)
+    assert len(expected) == 2
+    table = pa.table({"key": keys, "time": times, "value": values})
+    assert rows_of(detect(spark.createDataFrame(table), ChangeDetector())) == expected
+    deliver(tmp_path, 0, table[:203])
+    deliver(tmp_path, 1, table[203:])
+    run_query(spark, tmp_path, ChangeDetector(), "key long, time timestamp, value double")
+    assert rows_of(spark.read.parquet(str(tmp_path / "out"))) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "times"),
+    [
+        ("timestamp_ntz", [datetime(2024, 3, 10, hour, 30, 0, 123457) for hour in (1, 2, 3)]),  # New York skips 2:30
+        ("date", [date(1969, 12, day) for day in (29, 30, 31)]),
+    ],
+)
+def test_times_come_back_as_they_were_written(spark, kind, times):
+    readings = spark.createDataFrame(zip(times, [1, 12, 13], strict=True), f"`read.at` {kind}, wear int")
+    events = detect(readings, Tracker(above=10, model=Model(0, 1, 0)), key=None, time="read.at", value="wear")
+    assert rows_of(events) == [(None, times[1], 10, 12, 12)]
+
+
+def test_a_batch_sets_bad_rows_aside(spark):
+    sound = [("a", float(t), y) for t, y in enumerate([1.0, None, float("nan"), 4.0, 11.0])]
+    bad = [(None, 1.0, 50.0), ("a", None, 51.0), ("a", 2.5, float("inf")), ("a", 1e9, 0.0), ("a", -1.0, 52.0)]
+    tracker = Tracker(above=10, model=Model.standard(drift=1, epsilon=0))
+    found = detect(spark.createDataFrame(sound + bad, SCHEMA), tracker, set_aside=True).collect()
+    assert len(found) == 6
+    assert {row.reason: (row.key, row.time, row.reading) for row in found} == dict(
+        zip([None, "no_key", "no_time", "bad_reading", "wild_time", "late"], [sound[-1], *bad], strict=True)
+    )
+
+
+def test_a_stream_counts_late_and_bad_rows_and_a_restart_checks_its_settings(spark, tmp_path):
+    def hour(number):
+        return datetime(2024, 1, 1, number, tzinfo=UTC)
+
+    def send(number, *rows):
+        deliver(tmp_path, number, pa.table(list(map(list, zip(*rows, strict=True))), ["key", "time", "value"]))
+
+    schema, model = "key string, time timestamp, value double", Model(0, 1, 0)
+    wild = [("a", datetime(2999, 1, day, tzinfo=UTC), 50.0) for day in (1, 2)]
+    send(0, ("a", hour(1), 1.0), ("a", hour(3), 2.0), *wild, ("first", hour(1), 30.0), (None, hour(1), 50.0))
+    send(1, ("a", hour(2), 50.0), ("a", hour(4), 11.0), ("a", None, 50.0), ("b", hour(4), 7.0))
+    query = run_query(spark, tmp_path, Tracker(above=10, model=model), schema)
+    counts = [progress.observedMetrics["streamtrack"].asDict() for progress in query.recentProgress]
+    assert [{reason: count for reason, count in batch.items() if count} for batch in counts] == [
+        {"wild_time": 2, "no_key": 1},
+        {"late": 1, "no_time": 1},
+    ]
+
+    send(2, ("a", hour(5), 12.0), ("b", hour(5), None), ("first", hour(5), 30.0))
+    with pytest.raises(Exception, match="the checkpoint has buckets = 8, but this job has 4"):
+        run_query(spark, tmp_path, Tracker(above=10, model=model), schema, buckets=4)
+    # A new level for "b" finds its old estimate, and the other keys' alarms are remembered.
+    run_query(spark, tmp_path, Fleet(Tracker(above=10, model=model), {"b": Tracker(above=5, model=model)}), schema)
+    assert rows_of(spark.read.parquet(str(tmp_path / "out"))) == [
+        ("a", hour(4), 10, 11, 11),
+        ("b", hour(5), 5, 7, None),
+        ("first", hour(1), 10, 30, 30),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("schema", "fleet", "options", "message"),
+    [
+        (SCHEMA, Tracker(above=1), {"value": "wear"}, "no column 'wear'; the columns are key, time, value"),
+        ("key string, time string, value double", Tracker(above=1), {}, "'time' must hold numbers, timestamps"),
+        ("key double, time long, value double", Tracker(above=1), {}, "'key' must hold text or whole numbers"),
+        ("key string, time date, value double", Tracker(above=1, model=Model.standard()), {}, "start_time"),
+        (SCHEMA, Fleet(Tracker(above=1), {7: Tracker(above=2)}), {}, "the template for 7 fits no row"),
+        (SCHEMA, Tracker(above=1), {"buckets": 0}, "buckets must be at least 1"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_runs(spark, schema, fleet, options, message):
+    with pytest.raises(InputError, match=message):
+        detect(spark.createDataFrame([], schema), fleet, **options)
+
+
+def test_the_manual_runs(spark, tmp_path, monkeypatch):
+    page = (Path(__file__).parent.parent / "docs" / "spark.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert [row.key for row in names["events"].collect()] == ["pump"]
+    assert rows_of(names["written"]) == rows_of(names["events"])
+
+
+if __name__ == "__main__":
+    run_query(start_cluster(), Path(sys.argv[1]), fleet())
