@@ -14,6 +14,8 @@ from streamtrack.version import __version__
 COMMANDS = {
     "demo": "Track one simulated stream, draw it, and compare with the usual rules.",
     "track": "Replay a recording: when it crossed the level, or when it will.",
+    "watch": "Follow standard input, a growing file or MQTT topics, and report each crossing at once.",
+    "events": "List the events in a state file.",
     "fit": "Estimate a model from recordings.",
     "simulate": "Write a seeded stream, with its hidden value.",
     "evaluate": "Score the tracker and the usual rules against the true crossing time.",

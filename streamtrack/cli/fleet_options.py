@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -10,6 +11,11 @@ from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.errors import InputError
 from streamtrack.fleet import MAX_KEYS, Fleet
 from streamtrack.levels import templates_from_table
+
+StateFile = Annotated[
+    Path | None,
+    Parameter(name="--state", help="Keep what is learned and the events in this SQLite file, and go on from it."),
+]
 
 
 @Parameter(name="*", group="Level")

@@ -1,31 +1,65 @@
 """Events and standings in words, for every command that tracks."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from json import loads
 from typing import Any
 
-from streamtrack.cli.output import cell, print_json, print_table, printable
+from streamtrack.adapters.records import Record, event_fields, to_json, what_happened
+from streamtrack.cli.output import cell, print_table, printable
 from streamtrack.clock import Clock, Time, read_time
 from streamtrack.events import StopEvent
+from streamtrack.fleet import Fleet
 from streamtrack.standing import Standing
 
 DURATION_UNITS = (("years", 31557600), ("days", 86400), ("hours", 3600), ("minutes", 60))
+WHOLE_WRITE = 4096
 
 
-def event_record(event: StopEvent) -> dict[str, Any]:
-    return {name: getattr(event, name) for name in ("key", "time", "level", "estimate", "reading")}
-
-
-def print_event(event: StopEvent, tracker: Any, json: bool) -> None:
+def print_events(events: Sequence[StopEvent], fleet: Fleet, json: bool) -> None:
     if json:
-        print_json(event_record(event))
-        return
-    what = "about to cross" if tracker.rule.lead else "crossed"
-    side = "above" if event.level == tracker.above else "below"
-    who = "" if event.key is None else f"{printable(str(event.key))}: "
-    values = f"estimate {event.estimate:.6g}, reading {'missing' if event.reading is None else f'{event.reading:.6g}'}"
-    print(f"{who}{what} {side} {event.level:.15g} at {time_text(event.time)} ({values})")
+        _print_lines([to_json(event_fields(event)) for event in events])
+    else:
+        _print_lines([_words(event_fields(event), what_happened(event, fleet[event.key])) for event in events])
+
+
+def print_records(records: Sequence[Record], json: bool) -> None:
+    _print_lines([record.line if json else record_words(record) for record in records])
+
+
+def record_words(record: Record) -> str:
+    fields = loads(record.line)
+    if isinstance(fields["time"], str):
+        fields["time"] = datetime.fromisoformat(fields["time"])
+    return _words(fields, record.what) + (f" [{fields['id']}]" if "id" in fields else "")
+
+
+def _words(event: Mapping[str, Any], what: str) -> str:
+    who = "" if event["key"] is None else f"{printable(str(event['key']))}: "
+    if "level" not in event:  # from a change detector in a saved fleet
+        return f"{who}{printable(what)} by {event['size']:.6g}, seen at {time_text(event['time'])}"
+    reading = "missing" if event["reading"] is None else f"{event['reading']:.6g}"
+    values = f"estimate {event['estimate']:.6g}, reading {reading}"
+    return f"{who}{printable(what)} {event['level']:.15g} at {time_text(event['time'])} ({values})"
+
+
+def _print_lines(lines: Sequence[str]) -> None:
+    """Few writes, each of whole lines and small enough for a pipe to take whole, so that a kill cuts no line."""
+    first = size = 0
+    for at, line in enumerate(lines):
+        if size and size + len(line) >= WHOLE_WRITE:
+            _write(lines[first:at])
+            first, size = at, 0
+        size += len(line) + 1
+    if size:
+        _write(lines[first:])
+
+
+def _write(lines: Sequence[str]) -> None:
+    sys.stdout.write("\n".join(lines) + "\n")
+    sys.stdout.flush()
 
 
 def time_text(time: Time | None) -> str:
@@ -44,7 +78,7 @@ def outlook_text(standing: Standing) -> str:
     if standing.time_left == math.inf:
         hedge = "" if standing.soonest == math.inf else f", 5% by {at(standing.soonest)}"
         return f"no crossing in sight ({standing.never:.0%} never{hedge})"
-    left = _duration_text(standing.time_left, clock)
+    left = duration_text(standing.time_left, clock)
     return f"expected at {at(standing.time_left)}, in {left} (90%: {at(standing.soonest)} to {at(standing.latest)})"
 
 
@@ -77,7 +111,7 @@ def _rounded_time(clock: Clock, now: float, left: float) -> str:
     return label.isoformat(" ", "minutes" if left > 3600 else "seconds")
 
 
-def _duration_text(left: float, clock: Clock) -> str:
+def duration_text(left: float, clock: Clock) -> str:
     if not clock.dated:
         return cell(float(f"{left:.4g}"))
     name, size = next((unit for unit in DURATION_UNITS if left >= 2 * unit[1]), ("seconds", 1))

@@ -1,15 +1,15 @@
 """`streamtrack track`."""
 
-import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
+from streamtrack.adapters.files import Recording
 from streamtrack.cli.figure import check_plot_file
-from streamtrack.cli.fleet_options import FleetOptions
+from streamtrack.cli.fleet_options import FleetOptions, StateFile
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, refuse_overwrite, say
-from streamtrack.cli.report import print_event, print_standings
+from streamtrack.cli.report import print_events, print_standings
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
 from streamtrack.cli.traces import Traces
 from streamtrack.clock import Time
@@ -29,6 +29,7 @@ def track(
     plot: PlotFile = None,
     trace: Path | None = None,
     top: int | None = None,
+    state: StateFile = None,
 ) -> None:
     """Replay a recording: list each crossing, then say for each key when it crossed or is expected to.
 
@@ -43,16 +44,21 @@ def track(
     refuse_overwrite(trace, file, level.levels)
     if top is not None and top < 0:
         raise InputError(f"--top must be 0 or more, not {top}")
-    latest: dict[Any, Time] = {}
-    with (source or SourceOptions()).open(file) as recording, _trace_file(trace) as write:
+    source = source or SourceOptions()
+    with ExitStack() as stack:
+        saved = None
+        if state is not None:
+            from streamtrack.cli.saved_replay import SavedReplay
+
+            if state.resolve() in [path.resolve() for path in (file, trace, plot) if path]:
+                raise InputError(f"--state needs a file of its own, and {state} is also an input or an output")
+            saved = SavedReplay(state, file, source, stack)
+        recording = saved.recording if saved else stack.enter_context(source.open(file))
+        write = stack.enter_context(_trace_file(trace))
         dated = recording.clock is not None and recording.clock.dated
         fleet = level.fleet(rule, model, dated)
         traces = Traces(fleet, write, keep=plot is not None)
-        for batch in replay(recording):
-            for event in traces.update(batch):
-                print_event(event, fleet[event.key], json)
-                latest[event.key] = event.time
-            sys.stdout.flush()
+        latest = saved.run(traces, json) if saved else _replay(recording, traces, json)
     _say_what_was_learned(fleet, model, dated)
     if top != 0:
         if latest and not json:
@@ -60,6 +66,16 @@ def track(
         print_standings(fleet.ranking(top), latest, rule.lead > 0, to_stderr=json)
     if plot:
         traces.draw(plot, recording.columns.value, recording.columns.time)
+
+
+def _replay(recording: Recording, traces: Traces, json: bool) -> dict[Any, Time]:
+    """Read to the end, and return the time of each key's latest event."""
+    latest: dict[Any, Time] = {}
+    for batch in replay(recording):
+        events = traces.update(batch)
+        print_events(events, traces.fleet, json)
+        latest.update({event.key: event.time for event in events})
+    return latest
 
 
 def _trace_file(path: Path | None) -> Any:

@@ -1,0 +1,46 @@
+"""Events as lines of JSON: the one form in which they are printed, stored and published."""
+
+import json
+from dataclasses import fields
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamtrack.errors import InputError
+
+
+class Record(NamedTuple):
+    line: str  # one JSON object
+    what: str  # such as "crossed above", for printing in words
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not hasattr(value, "isoformat"):
+        raise InputError(f"only text, numbers, dates and tuples of them can be saved, not {value!r:.40}")
+    return value.isoformat()
+
+
+to_json = json.JSONEncoder(default=_plain, check_circular=False).encode
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return "key", *(field.name for field in fields(kind) if field.name != "key")
+
+
+def event_fields(event: Any) -> dict[str, Any]:
+    """The fields of any detector's event, the key first."""
+    return {name: getattr(event, name) for name in _field_names(event.__class__)}
+
+
+def what_happened(event: Any, detector: Any) -> str:
+    if not hasattr(event, "level"):
+        return "changed"
+    return f"{'about to cross' if detector.rule.lead else 'crossed'} {side_of(event.level, detector)}"
+
+
+def side_of(level: float, tracker: Any) -> str:
+    return "above" if level == tracker.above or tracker.below is None else "below"

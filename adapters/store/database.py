@@ -1,0 +1,206 @@
+"""The state file. It is only read until the first commit, so a file that is refused stays as it was.
+
+    header  one row of JSON: the source and the position in it, and the counts and checksum of the other tables
+    kinds   what many keys share: the detector's class and settings, and how times are written
+    units   a row a key (see units.py)
+    events  a row an event, numbered from 1 and never changed
+
+SQLite checks its own structure but not the contents, so everything here is under a checksum.
+"""
+
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from streamtrack import state
+from streamtrack.adapters.records import Record, to_json
+from streamtrack.adapters.store.lock import sole_writer
+from streamtrack.errors import InputError
+
+APPLICATION = int.from_bytes(state.MAGIC, "big")
+VERSION = 1
+PAGE = 10_000  # events read at a time
+FOREIGN = "it is not a streamtrack state file, or its start is damaged"
+SCHEMA = (
+    "CREATE TABLE header (id INTEGER PRIMARY KEY, json TEXT NOT NULL, checksum INTEGER NOT NULL)",
+    "CREATE TABLE kinds (id INTEGER PRIMARY KEY, json TEXT NOT NULL)",
+    "CREATE TABLE units (id INTEGER PRIMARY KEY, key TEXT NOT NULL, kind INTEGER NOT NULL,"
+    " detector BLOB NOT NULL, gate BLOB NOT NULL, note BLOB NOT NULL, checksum INTEGER NOT NULL)",
+    "CREATE TABLE events (number INTEGER PRIMARY KEY, json TEXT NOT NULL, what TEXT NOT NULL)",
+    f"PRAGMA application_id = {APPLICATION}",
+    f"PRAGMA user_version = {VERSION}",
+)
+
+
+def damaged(why: str) -> InputError:
+    return InputError(f"it is damaged ({why}): put back a copy, or remove it to start afresh")
+
+
+class Database:
+    """An open state file. One process can have it `writable`, while any number read its events."""
+
+    def __init__(self, path: str | os.PathLike[str], writable: bool = True) -> None:
+        self.name = os.fspath(path)
+        self.header: dict[str, Any] = {}  # as of the latest commit; empty for a new file
+        self._path = Path(path).resolve()
+        self._writing = False
+        self._connection: sqlite3.Connection | None = None
+        self._stack = ExitStack()
+        try:
+            with self.naming_errors():
+                if not self._path.parent.is_dir():
+                    raise InputError("its folder does not exist")
+                if not self._path.is_file() and (self._path.exists() or not writable):
+                    raise InputError("it is not a file" if self._path.exists() else "there is no such file")
+                if writable:
+                    self._stack.enter_context(sole_writer(self._path))
+                if self._path.exists():
+                    self._inspect()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._connection is not None:
+            if self._writing:
+                # At rest the state is one plain file. If a reader or a full disk prevents that, the log stays valid.
+                with suppress(sqlite3.Error):
+                    self._connection.execute("PRAGMA busy_timeout = 0")
+                    self._connection.execute("PRAGMA journal_mode = DELETE")
+            self._connection.close()
+        self._connection, self._writing = None, False
+        self._stack.close()
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"the state {self.name}: {error}") from None
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            broken = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR)
+            reason = FOREIGN if code == sqlite3.SQLITE_NOTADB else damaged(f"{error!s:.80}") if broken else error
+            raise InputError(f"the state {self.name}: {reason}") from None
+
+    def rows(self, table: str) -> Iterable[Any]:
+        return self._connection.execute(f"SELECT * FROM {table}") if self._connection and self.header else ()
+
+    def events(self, after: int, limit: int = PAGE) -> list[Record]:
+        """Some of the committed events that follow this number."""
+        last = min(after + limit, self.header.get("events", 0))
+        if self._connection is None or last <= after:
+            return []
+        query = "SELECT json, what FROM events WHERE number > ? AND number <= ? ORDER BY number"
+        return list(map(Record._make, self._connection.execute(query, (after, last))))
+
+    def pages(self, after: int = 0) -> Iterator[list[Record]]:
+        """The events in short reads, so that a slow consumer holds no lock."""
+        for first in range(after, self.header.get("events", 0), PAGE):
+            yield self.events(first)
+
+    def commit(
+        self,
+        header: dict[str, Any],
+        kinds: Iterable[tuple[int, str]],
+        units: Iterable[tuple[Any, ...]],
+        removed: Iterable[int],
+        events: Sequence[Record],
+    ) -> None:
+        """Store all of it on the disk, or none. `kinds` is read after `units`, which may add to it."""
+        before = self.header.get("events", 0)
+        checksum = _checksum(events, self.header.get("checksum", 0))
+        text = to_json(header | {"events": before + len(events), "checksum": checksum, "detectors": state.VERSION})
+        try:
+            with self._writer() as connection:
+                connection.execute("BEGIN IMMEDIATE")
+                for statement in () if self.header else SCHEMA:
+                    connection.execute(statement)
+                connection.executemany("DELETE FROM units WHERE id = ?", zip(removed))
+                connection.executemany("INSERT OR REPLACE INTO units VALUES (?, ?, ?, ?, ?, ?, ?)", units)
+                connection.executemany("INSERT OR REPLACE INTO kinds VALUES (?, ?)", kinds)
+                numbered = ((number, *record) for number, record in enumerate(events, before + 1))
+                connection.executemany("INSERT INTO events VALUES (?, ?, ?)", numbered)
+                connection.execute("INSERT OR REPLACE INTO header VALUES (1, ?, ?)", (text, zlib.crc32(text.encode())))
+        except sqlite3.Error as error:
+            raise OSError(
+                f"the state {self.name} cannot be written ({error}). It holds all up to its last commit: "
+                "check the free space and the permissions, then go on"
+            ) from None
+        self.header = json.loads(text)
+
+    def _connect(self, mode: str) -> sqlite3.Connection:
+        if self._connection is not None:
+            self._connection.close()
+        uri = f"{self._path.as_uri()}?mode={mode}"
+        self._connection = sqlite3.connect(uri, 30, isolation_level=None, check_same_thread=False, uri=True)
+        return self._connection
+
+    def _writer(self) -> sqlite3.Connection:
+        if self._connection is not None and self._writing:
+            return self._connection
+        connection = self._connect("rwc")
+        # FULL, since a message is acknowledged after its commit and must then outlast a power cut too.
+        for setting in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {1 << 26}"):
+            connection.execute(f"PRAGMA {setting}")
+        self._writing = True
+        return connection
+
+    def _inspect(self) -> None:
+        if 0 < self._path.stat().st_size < 512:  # SQLite takes a file of one byte for an empty one
+            raise InputError(FOREIGN)
+        # On closing, a connection that may write would move a killed process's log into the file.
+        connection = self._connect("ro" if Path(f"{self._path}-wal").exists() else "rw")
+
+        def ask(query: str) -> Any:
+            with closing(connection.execute(query)) as cursor:
+                return cursor.fetchone()
+
+        query = (
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id(), pragma_user_version()"
+        )
+        application, version, tables = ask(query)
+        if not (application or version or tables):
+            return  # killed before its first commit
+        if application != APPLICATION:
+            raise InputError(FOREIGN)
+        _require_known(version, VERSION)
+        if (verdict := ask("PRAGMA quick_check(1)")[0]) != "ok":
+            raise damaged(verdict.splitlines()[-1])
+        text, checksum = ask("SELECT CAST(json AS BLOB), checksum FROM header") or (b"", None)
+        if zlib.crc32(text or b"") != checksum:
+            raise damaged("its header does not match its checksum")
+        self.header = json.loads(text)
+        _require_known(self.header["detectors"], state.VERSION)
+        checksum = 0
+        for page in self.pages():
+            checksum = _checksum(page, checksum)
+        if checksum != self.header["checksum"]:
+            raise damaged("its events do not match their checksum")
+
+
+def _require_known(version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(f"a newer streamtrack wrote it, in format {version}, and this one reads {newest}: upgrade")
+
+
+def _checksum(events: Iterable[Record], before: int) -> int:
+    return zlib.crc32("".join([f"{line}{what}\n" for line, what in events]).encode(), before)
+
+
+def read_events(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+    """The events in a state file, oldest first, as `streamtrack events --json` prints them. It may be in use."""
+    with Database(path, writable=False) as database, database.naming_errors():
+        for page in database.pages():
+            yield from (json.loads(record.line) for record in page)

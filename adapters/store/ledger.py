@@ -1,0 +1,164 @@
+"""A fleet with its gates and events, and what of them has changed since the last commit.
+
+An event is committed together with the state that made it, and only then handed out. A later commit notes that it
+was. So the file has each event exactly once, and a kill between the two can only make it be handed out again.
+"""
+
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import islice
+from typing import Any
+
+from streamtrack.adapters.records import Record, event_fields, to_json, what_happened
+from streamtrack.adapters.store.database import PAGE, Database, damaged
+from streamtrack.adapters.store.units import Codec, Note
+from streamtrack.clock import Clock, read_time
+from streamtrack.errors import InputError
+from streamtrack.fleet import Fleet
+from streamtrack.ordering import Gate
+
+KEPT_EVENTS = 100_000  # without a file, for a broker that is away
+
+
+def saved_position(database: Database, source: str) -> Any:
+    """Where the source stood at the last commit, or None. `source` says what it is, and must be what it was."""
+    with database.naming_errors():
+        if database.header.get("source", source) != source:
+            raise InputError(f"it belongs to another input: {database.header['source']}, not {source}")
+    return database.header.get("position")
+
+
+class Ledger:
+    """Fills an empty fleet from a database, and keeps the two in step. Without one, it only queues the events."""
+
+    def __init__(self, fleet: Fleet, database: Database | None, source: str, gate: Gate | None = None) -> None:
+        self.fleet, self.database, self.source = fleet, database, source
+        self.notes: dict[Any, Note] = {}
+        self.gates: defaultdict[Clock | None, Gate] = defaultdict(Gate, {} if gate is None else {None: gate})
+        self.pending: list[Record] = []  # not yet committed
+        self.cost = 0.0  # of the latest commit, in seconds
+        self.committed_at = time.monotonic()
+        header = database.header if database else {}
+        self.events: int = header.get("events", 0)  # committed
+        self.handed: dict[str, int] = dict(header.get("handed", {}))  # the last event that each consumer has taken
+        self._retired: int = header.get("retired", 0)  # the most events that a removed key had
+        self._changed: dict[Any, None] = {}
+        self._rows: dict[Any, int] = {}  # each saved key's row
+        self._last_row = 0
+        self._latest: deque[Record] = deque(maxlen=KEPT_EVENTS)
+        if database is not None:
+            saved_position(database, source)
+            with database.naming_errors():
+                self._restore(database)
+
+    def touch(self, keys: Iterable[Any]) -> None:
+        """Mark keys for the next commit."""
+        if self.database is not None:
+            self._changed.update(dict.fromkeys(keys))
+
+    def note(self, key: Any) -> Note:
+        return self.notes.get(key) or self.notes.setdefault(key, Note(events=self._retired))
+
+    def add(self, event: Any, what: str | None = None, **more: Any) -> None:
+        """Queue an event. Its id rests on its key's own readings alone, so any run over them gives the same."""
+        fields = event_fields(event) | more
+        note, seconds = self.note(event.key), read_time(event.time)[0]
+        note.events += 1
+        if what is None:
+            what = what_happened(event, self.fleet[event.key])
+            note.fired, note.level = seconds, fields.get("level", math.nan)
+        line = to_json(fields)
+        if self.database is not None:
+            facts = f"{to_json(event.key)} {seconds} {note.level} {note.events}"
+            line = f'{{"id": "{blake2b(facts.encode(), digest_size=10).hexdigest()}", {line[1:]}'
+        self.pending.append(Record(line, what))
+
+    def remove(self, key: Any) -> None:
+        if key in self.fleet:
+            del self.fleet[key]
+        for gate in self.gates.values():
+            gate.drop(key)
+        if note := self.notes.pop(key, None):
+            self._retired = max(self._retired, note.events)  # so that no id comes twice if the key returns
+        self.touch([key])
+
+    @property
+    def unsaved(self) -> bool:
+        """Whether a commit would store anything but the position."""
+        if self.database is None:
+            return bool(self.pending)
+        return bool(self.pending or self._changed or self.handed != self.database.header.get("handed"))
+
+    def wait(self, least: float, costs: float) -> float:
+        """The seconds until a commit is due, if `least` seconds and `costs` times its own time go between two."""
+        return self.committed_at + max(least, costs * self.cost) - time.monotonic()
+
+    def commit(self, position: Any) -> None:
+        """Store the changed keys, the queued events and the position. After an error it can be called again."""
+        started = time.monotonic()
+        if self.database is None:
+            self._latest.extend(self.pending)
+        else:
+            self._write(self.database, position)
+        self.events += len(self.pending)
+        self.pending = []
+        self.committed_at = time.monotonic()
+        self.cost = self.committed_at - started
+
+    def events_after(self, number: int, limit: int = PAGE) -> tuple[int, list[Record]]:
+        """Some committed events, and the number before the first. That is later than asked if some are gone."""
+        if self.database is not None:
+            with self.database.naming_errors():
+                return number, self.database.events(number, limit)
+        wanted = list(islice(reversed(self._latest), self.events - number))
+        return self.events - len(wanted), wanted[: -limit - 1 : -1]
+
+    def hand_out(self, consumer: str = "output") -> Iterator[list[Record]]:
+        """The committed events that a consumer has not had. A page counts as taken when the next is asked for."""
+        while self.handed.get(consumer, 0) < self.events:
+            before, records = self.events_after(self.handed.get(consumer, 0))
+            yield records
+            self.handed[consumer] = before + len(records)
+
+    def _restore(self, database: Database) -> None:
+        self._codec = Codec(self.fleet, database.rows("kinds"))
+        for row in database.rows("units"):
+            key, detector, held, note = self._codec.unit(row)
+            if detector is not None:
+                self.fleet[key] = detector
+            if note is not None:
+                self.notes[key] = note
+            if held:
+                self.gates[note.form.clock if note else None].load(key, held)
+            self._rows[key] = self._last_row = row[0]
+        if len(self._rows) != database.header.get("units", 0):
+            raise damaged("some keys are missing")
+
+    def _write(self, database: Database, position: Any) -> None:
+        detectors, rows = self.fleet.detectors, self._rows
+        present, gone = [], []
+        for key in self._changed:
+            if key in detectors or key in self.notes or key in self.gates[None]:
+                if key not in rows:
+                    rows[key] = self._last_row = self._last_row + 1
+                present.append(key)
+            elif key in rows:
+                gone.append(key)
+        present.sort(key=rows.__getitem__)  # each page is then written once
+
+        def units() -> Iterator[tuple[Any, ...]]:
+            for key in present:
+                note = self.notes.get(key)
+                held = self.gates[note.form.clock if note else None].dump(key)
+                yield self._codec.row(rows[key], key, detectors.get(key), held, note)
+
+        header = {"source": self.source, "position": position, "handed": self.handed}
+        header |= {"units": len(rows) - len(gone), "retired": self._retired}
+        database.commit(header, self._codec.unsaved, units(), [rows[key] for key in gone], self.pending)
+        for key in gone:
+            del rows[key]
+        self._codec.unsaved.clear()
+        self._changed = {}
