@@ -13,7 +13,7 @@ key's own rows alone, so it does not matter how the stream is cut into batches.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,6 +118,22 @@ class Gate:
     def pause(self, until: float = float("inf")) -> Verdict:
         """Let through what `finish` would, up to `until`, but set nothing aside: the stream may yet go on."""
         return self.conclude_all([slot for slot in self.waiting(until) if self.is_plausible(slot)], False)
+
+    def hurry(self, until: float, is_quiet: Callable[[Any], bool]) -> Verdict:
+        """`pause` for the keys that have gone quiet, which also frees a sound row that waits behind a wild one."""
+        table = np.asarray(self.table)
+        ready = []
+        for slot in self.waiting(INFINITY):
+            latest, step, held, first = table[slot, : FIRST + 1].tolist()
+            second = float(table[slot, SECOND])
+            if held == 1:
+                sound = first <= until and self.is_plausible(slot)
+            else:
+                in_step = step == 0 or not self.is_wild(slot, second - latest)
+                sound = second <= until and in_step and self.is_wild(slot, first - second)
+            if sound and is_quiet(self.names[slot]):
+                ready.append(slot)
+        return self.conclude_all(ready, False)
 
     def waiting(self, until: float) -> list[int]:
         table = np.asarray(self.table)[: len(self.names)]
