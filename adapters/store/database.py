@@ -167,9 +167,7 @@ class Database:
             with closing(connection.execute(query)) as cursor:
                 return cursor.fetchone()
 
-        query = (
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id(), pragma_user_version()"
-        )
+        query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id(), pragma_user_version()"
         application, version, tables = ask(query)
         if not (application or version or tables):
             return  # killed before its first commit

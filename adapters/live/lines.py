@@ -1,0 +1,132 @@
+"""Lines of text as a live source, and standard input as one."""
+
+import os
+import select
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamtrack.adapters.files import LineReader, ReadOptions
+from streamtrack.adapters.files.cells import NoRowsError
+from streamtrack.adapters.files.layout import find_layout
+from streamtrack.adapters.files.live import MAX_WAITING
+from streamtrack.adapters.files.tally import UNREADABLE
+from streamtrack.adapters.files.text import BOM, MAX_LINE
+from streamtrack.adapters.live.source import Arrivals, Counts, Say, Source
+from streamtrack.adapters.store.units import Form
+from streamtrack.batch import Batch, Keys
+from streamtrack.errors import InputError
+
+CHUNK = 1 << 20  # bytes taken at a time
+
+
+class LineSource(Source):
+    """Cuts bytes into whole lines and reads them as a replay would."""
+
+    def __init__(self, name: str, options: ReadOptions, saved: Any, counts: Counts, say: Say) -> None:
+        self.name, self.options, self.counts, self.say = name, options, counts, say
+        self.encoding = options.encoding or "utf-8"
+        try:
+            if b"\n".decode(self.encoding) != "\n":
+                raise LookupError
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {self.encoding!r:.40} cannot be followed live: convert it to UTF-8") from None
+        try:
+            self.reader = LineReader(options, saved)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        self.rest = b""  # a line whose end has not come
+        self.skipping = False  # to the end of a line that is too long
+        self._first_lines: list[str] | None = None  # of a new text, until they show whether it has a header
+
+    def start_again(self) -> None:
+        """A new text begins, which may have a header of its own or go on without one."""
+        if self.rest:
+            self.counts.refuse(1, f"{self.name}: the line {self.rest[:60]!r} was never finished")
+        self.rest, self.skipping = b"", False
+        self._first_lines = [] if self.reader.settled else None
+
+    @property
+    def undecided(self) -> bool:
+        """Whether all lines of this text so far wait for its first row."""
+        return not self.reader.settled or self._first_lines is not None
+
+    def take(self, data: bytes) -> Arrivals:
+        if self.skipping:
+            _, found, data = data.partition(b"\n")
+            self.skipping = not found
+        whole, found, self.rest = (self.rest + data).rpartition(b"\n")
+        if len(self.rest) >= MAX_LINE:
+            self.counts.refuse(1, f"{self.name}: a line is longer than the limit of {MAX_LINE:,} bytes")
+            self.rest, self.skipping = b"", True
+        if not found:
+            return []
+        try:
+            batch = self._read(whole.decode(self.encoding, "replace").split("\n"))
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        if not len(batch):
+            return []
+        keys = batch.keys or Keys(np.zeros(len(batch), np.int32), [None])
+        return [(Form(self.reader.clock), replace(batch, keys=keys, rows=None))]
+
+    def _read(self, lines: list[str]) -> Batch:
+        if self._first_lines is not None:
+            lines = self._first_lines = self._first_lines + lines
+            if not self._choose_reader(lines):
+                return Batch(np.empty(0))
+            self._first_lines = None
+        reader = self.reader
+        settled, bad = reader.settled, reader.tally.set_aside.get(UNREADABLE, 0)
+        batch = reader.feed(lines)
+        if reader.settled and not settled:
+            self.say(reader.choice())
+        if bad := reader.tally.set_aside.get(UNREADABLE, 0) - bad:
+            self.counts.refuse(bad, f"{self.name}, {reader.problem}")
+        return batch
+
+    def _choose_reader(self, lines: list[str]) -> bool:
+        """Keep the columns so far, unless the new text has a header that moves them. False until that shows."""
+        before = (self.reader.position or {})["layout"]
+        if before["separator"] is None or not any(before["names"]):  # JSON names its fields in each line
+            return True
+        try:
+            layout = find_layout([line.strip(f"{BOM}\r") for line in lines[:MAX_WAITING]], self.options)
+        except InputError as error:
+            return not isinstance(error, NoRowsError) or len(lines) > MAX_WAITING
+        if layout.header is None or layout.names == before["names"]:
+            return True
+        trial = LineReader(self.options)
+        trial.feed(lines)
+        if trial.columns != self.reader.columns or trial.clock != self.reader.clock:
+            raise InputError(f"it now has the columns {layout.names!s:.100}, unlike before ({self.reader.choice()})")
+        self.reader = LineReader(self.options)
+        return True
+
+
+class StandardInput(LineSource):
+    def __init__(self, options: ReadOptions, saved: Any, counts: Counts, say: Say) -> None:
+        super().__init__("standard input", options, saved, counts, say)
+        if sys.stdin is None:
+            raise InputError("standard input is closed")
+        self.descriptor = sys.stdin.fileno()
+        self.start_again()
+
+    @property
+    def position(self) -> Any:
+        return self.reader.position
+
+    def poll(self, timeout: float) -> Arrivals:
+        pieces, size = [], 0
+        while size < CHUNK and not self.ended and select.select([self.descriptor], [], [], 0 if size else timeout)[0]:
+            pieces.append(os.read(self.descriptor, CHUNK - size))
+            size += len(pieces[-1])
+            self.ended = not pieces[-1]
+        self.behind = size >= CHUNK // 32
+        data = b"".join(pieces)
+        arrivals = self.take(data + b"\n" if self.ended and (data or self.rest)[-1:] not in b"\n" else data)
+        if self.ended and not self.reader.settled and self.reader.lines:
+            self.say("standard input had no rows with numbers in it")
+        return arrivals

@@ -1,0 +1,103 @@
+"""Events to an MQTT topic, at least once: they wait in the ledger until the broker has confirmed them."""
+
+import secrets
+import ssl
+import sys
+import time
+from collections import deque
+from typing import Any
+
+from streamtrack.adapters.live.address import Broker, BrokerOptions
+from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, make_client, refusal
+from streamtrack.adapters.live.source import Say
+from streamtrack.adapters.store.ledger import Ledger
+from streamtrack.errors import InputError
+
+CONSUMER = "published"
+WINDOW = 1000  # events that the client may hold
+RETRY_SECONDS = 10.0
+
+
+class Publisher:
+    """The client has a thread of its own, so that a broker that is away holds up no reading."""
+
+    def __init__(
+        self, broker: Broker, topic: str, options: BrokerOptions, credentials: str, ledger: Ledger, say: Say
+    ) -> None:
+        if "+" in topic or "#" in topic:
+            raise InputError(f"--publish needs one topic, without + or #, not {topic!r:.60}")
+        self.broker, self.topic, self.credentials, self.ledger, self.say = broker, topic, credentials, ledger, say
+        self._sent = ledger.handed.setdefault(CONSUMER, ledger.events)  # earlier events were never meant for it
+        self._flying: deque[tuple[int, int, str]] = deque()  # the number in the ledger, that in the client, the text
+        self._retry_at = 0.0
+        self._answers: dict[int, Any] = {}
+        self._trouble: str | None = None  # written by the client's thread
+        self._said: str | None = None
+        self._final = self._ever_connected = False
+        self.client = make_client(broker, options, f"streamtrack{secrets.token_hex(6)}", credentials)
+        self.client.on_connect, self.client.on_connect_fail = self._on_connect, self._on_connect_fail
+        self.client.on_publish = self._on_publish
+        self.client.reconnect_delay_set(1, 2)
+        self.client.connect_async(broker.host, broker.port, KEEPALIVE)
+        self.client.loop_start()
+
+    @property
+    def waiting(self) -> int:
+        return self.ledger.events - self.ledger.handed[CONSUMER]
+
+    def pump(self) -> None:
+        """Note what the broker has confirmed, and send on."""
+        if self._final and not self._ever_connected:
+            raise InputError(f"--publish: {self._trouble}")
+        if self._trouble != self._said:
+            self._said = self._trouble
+            self.say(f"--publish: {self._said}; events wait for it" if self._said else "--publish: connected")
+        while self._flying and self._flying[0][1] in self._answers and time.monotonic() >= self._retry_at:
+            number, sent_as, line = self._flying.popleft()
+            if (answer := self._answers.pop(sent_as)).is_failure:
+                self.say(f"--publish: {self.broker} refused an event for {self.topic!r} ({answer}); trying again")
+                self._flying.appendleft(self._send(number, line))
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+            else:
+                self.ledger.handed[CONSUMER] = number
+        if self._sent < self.ledger.events and len(self._flying) <= WINDOW // 2 and self.client.is_connected():
+            before, records = self.ledger.events_after(self._sent, WINDOW - len(self._flying))
+            if before > self._sent:
+                self.say(f"--publish: {before - self._sent:,} events waited too long and are lost: use --state")
+            for number, record in enumerate(records, before + 1):
+                self._flying.append(self._send(number, record.line))
+            self._sent = before + len(records)
+
+    @property
+    def sending(self) -> bool:
+        """Whether answers can be expected soon."""
+        return bool(self.waiting) and self.client.is_connected() and time.monotonic() >= self._retry_at
+
+    def drain(self, patience: float = 3.0) -> None:
+        """Send what is left, for as long as the broker makes progress."""
+        waiting, deadline = self.waiting, time.monotonic() + patience
+        while self.waiting and time.monotonic() < deadline:
+            time.sleep(0.005)
+            self.pump()
+            if self.waiting < waiting:
+                waiting, deadline = self.waiting, time.monotonic() + patience
+
+    def close(self) -> None:
+        self.client.disconnect()
+        self.client.loop_stop()
+
+    def _send(self, number: int, line: str) -> tuple[int, int, str]:
+        return number, self.client.publish(self.topic, line, qos=1).mid, line
+
+    def _on_connect(self, _client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+        self._trouble = refusal(self.broker, reason, self.credentials) if reason.is_failure else None
+        self._final = reason.value in FINAL_REFUSALS
+        self._ever_connected = self._ever_connected or not reason.is_failure
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        error = sys.exception()  # paho calls this while it handles the error, and does not pass it
+        self._trouble = f"{self.broker} cannot be reached ({getattr(error, 'strerror', None) or error})"
+        self._final = isinstance(error, ssl.SSLCertVerificationError)
+
+    def _on_publish(self, _client: Any, _data: Any, number: int, reason: Any, _properties: Any) -> None:
+        self._answers[number] = reason

@@ -1,0 +1,194 @@
+"""MQTT topics as a live source, at QoS 1 in a session that the broker keeps while we are away.
+
+The client runs in the caller's thread. So nothing is read ahead, and an acknowledgement can never go out on a later
+connection, where its number would mean another message.
+"""
+
+import secrets
+import select
+import ssl
+import time
+from typing import Any
+
+import numpy as np
+from paho.mqtt.client import MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from streamtrack.adapters.live.address import Broker, BrokerOptions
+from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, make_client, refusal
+from streamtrack.adapters.live.messages import MessageParser, Reading
+from streamtrack.adapters.live.source import Arrivals, Counts, Say, Source
+from streamtrack.batch import Batch, read_keys
+from streamtrack.clock import Timeline
+from streamtrack.errors import InputError
+
+MOST_PACKETS, MOST_SECONDS = 2000, 0.1  # of one poll
+IN_FLIGHT = 20_000  # unacknowledged messages that the broker may send
+LARGEST_PACKET = 1 << 24  # the broker keeps larger ones from us
+SESSION_SECONDS = {True: 30 * 86400, False: 3600}  # with and without a state file
+LONGEST_WAIT = 2.0  # between two attempts to connect
+
+
+class Subscriber(Source):
+    mixed = True
+
+    def __init__(
+        self,
+        broker: Broker,
+        topics: list[str],
+        options: BrokerOptions,
+        parser: MessageParser,
+        saved: Any,
+        durable: bool,
+        counts: Counts,
+        say: Say,
+    ) -> None:
+        self.broker, self.topics, self.options, self.parser = broker, topics, options, parser
+        self.counts, self.say = counts, say
+        self.ignored: str | None = None  # the topic of our own events
+        self.connected = False
+        self.name = options.client_id or (saved["client"] if saved else f"streamtrack{secrets.token_hex(6)}")
+        self._choices = {name: getattr(parser.options, name) for name in ("value", "time", "key", "epoch")}
+        for name, before in saved["choices"].items() if saved else ():
+            if before != self._choices[name] and saved["used"]:
+                was = f"without --{name}" if before is None else f"with --{name} {before!r}"
+                raise InputError(f"the state's messages were read {was} so far, and must go on in the same way")
+        self._used = bool(saved and saved["used"])
+        self._durable = durable or options.client_id is not None
+        self._readings: list[Reading] = []
+        self._owed: list[int] = []
+        self._refusal: str | None = None
+        self._ever_connected = False
+        self._trouble: str | None = None  # the latest that was said
+        self._retry_at, self._wait = 0.0, 0.05
+        session: dict[str, Any] = {"clean_session": False} if options.mqtt3 else {}
+        self.client = make_client(broker, options, self.name, manual_ack=True, **session)
+        self.client.on_connect, self.client.on_subscribe = self._on_connect, self._on_subscribe
+        self.client.on_message, self.client.on_disconnect = self._on_message, self._on_disconnect
+
+    @property
+    def position(self) -> Any:
+        return {"client": self.name, "choices": self._choices, "used": self._used}
+
+    @property
+    def owes(self) -> bool:
+        return bool(self._owed)
+
+    def poll(self, timeout: float) -> Arrivals:
+        if self.client.socket() is None:
+            self._connect(timeout)
+        packets, deadline = 0, time.monotonic() + timeout + MOST_SECONDS
+        while self._readable(0.0 if packets else timeout):
+            self.client.loop_read()
+            packets += 1
+            if packets == MOST_PACKETS or time.monotonic() > deadline:
+                break
+        self.behind = packets == MOST_PACKETS
+        self.client.loop_write()
+        self.client.loop_misc()
+        if self._refusal:
+            raise InputError(self._refusal)
+        readings, self._readings = self._readings, []
+        self._used = self._used or bool(readings)
+        return _by_form(readings)
+
+    def acknowledge(self) -> None:
+        owed, self._owed = self._owed, []
+        for number in owed:
+            self.client.ack(number, 1)
+
+    def close(self) -> None:
+        farewell = None
+        if not self._durable and not self.options.mqtt3:
+            farewell = Properties(PacketTypes.DISCONNECT)  # type: ignore[no-untyped-call]
+            farewell.SessionExpiryInterval = 0
+        self.client.on_disconnect = None
+        self.client.disconnect(properties=farewell)
+
+    def _readable(self, timeout: float) -> bool:
+        sock: Any = self.client.socket()
+        if sock is None:
+            return False
+        if isinstance(sock, ssl.SSLSocket) and sock.pending():
+            return True
+        return bool(select.select([sock], [sock] * (timeout > 0 and self.client.want_write()), [], timeout)[0])
+
+    def _connect(self, timeout: float) -> None:
+        if (left := self._retry_at - time.monotonic()) > 0:
+            time.sleep(min(left, timeout))
+            return
+        session: dict[str, Any] = {}
+        if not self.options.mqtt3:
+            terms = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            terms.SessionExpiryInterval = SESSION_SECONDS[self._durable]
+            terms.ReceiveMaximum, terms.MaximumPacketSize = IN_FLIGHT, LARGEST_PACKET
+            session = {"clean_start": False, "properties": terms}
+        try:
+            self.client.connect(self.broker.host, self.broker.port, KEEPALIVE, **session)
+        except OSError as error:
+            if isinstance(error, ssl.SSLCertVerificationError) and not self._ever_connected:
+                why = error.verify_message
+                raise InputError(
+                    f"{self.broker} has a certificate that is not trusted ({why}): see --ca-file"
+                ) from None
+            self._report(f"{self.broker} cannot be reached ({error.strerror or error})")
+        self._wait = min(2 * self._wait, LONGEST_WAIT)
+        self._retry_at = time.monotonic() + self._wait
+
+    def _report(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            self.say(f"{trouble}; trying again")
+        self._trouble = trouble
+
+    def _on_connect(self, _client: Any, _data: Any, flags: Any, reason: Any, _properties: Any) -> None:
+        if reason.is_failure:
+            if reason.value in FINAL_REFUSALS and not self._ever_connected:
+                self._refusal = refusal(self.broker, reason)
+            else:
+                self._report(refusal(self.broker, reason))
+            return
+        if not flags.session_present and (self._ever_connected or self._used):
+            self.say(f"{self.broker} has not kept our session, so what was sent meanwhile is lost")
+        self._ever_connected = True
+        # A retained message is wanted once, not again after each reconnection.
+        once = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
+        wanted: Any = [(topic, 1 if self.options.mqtt3 else once) for topic in self.topics]
+        self.client.subscribe(wanted)
+
+    def _on_subscribe(self, _client: Any, _data: Any, _number: int, reasons: Any, _properties: Any) -> None:
+        for topic, reason in zip(self.topics, reasons, strict=False):
+            if reason.is_failure:
+                self._refusal = f"{self.broker} refused the topic {topic!r} ({reason})"
+                return
+        self.connected, self._trouble, self._wait = True, None, 0.05
+        self.say(f"Subscribed to {', '.join(self.topics)} at {self.broker}")
+
+    def _on_disconnect(self, *_: Any) -> None:
+        if not self._refusal and (self.connected or self._trouble is None):
+            self._report(f"{self.broker} closed the connection")
+        self.connected, self._owed = False, []
+
+    def _on_message(self, _client: Any, _data: Any, message: MQTTMessage) -> None:
+        if message.qos:
+            self._owed.append(message.mid)
+        topic = "a topic that is not UTF-8"
+        try:
+            topic = message.topic
+            if topic != self.ignored:
+                self._readings.append(self.parser.parse(topic, bytes(message.payload)))
+        except (InputError, UnicodeDecodeError) as error:
+            self.counts.refuse(1, f"a message on {topic:.100}: {error}")
+
+
+def _by_form(readings: list[Reading]) -> Arrivals:
+    groups: dict[Any, list[Reading]] = {}
+    for reading in readings:
+        groups.setdefault(reading.form, []).append(reading)
+    arrivals = []
+    for form, group in groups.items():
+        keys, values, seconds, _ = zip(*group, strict=True)
+        times = None if form.clock is None else Timeline(np.array(seconds), form.clock)
+        arrivals.append((form, Batch(np.array(values), times, read_keys(keys))))
+    return arrivals

@@ -1,0 +1,151 @@
+"""Real processes for the live tests: `watch`, and servers on loopback."""
+
+import getpass
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+import numpy as np
+import pytest
+
+EXACT = ("--drift", 0, "--volatility", 1, "--noise", 0)  # the estimate is the reading
+GIVEN = ("--drift", 0, "--volatility", 0.3, "--noise", 1)
+
+
+def program(name):
+    found = shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"]))
+    if found is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def fetch(port, path):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}") as answer:
+        return answer.read().decode()
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def by_key(events):
+    """In each key's own order. The order among keys follows how the stream was cut."""
+    return sorted(events, key=lambda event: str(event["key"]))
+
+
+def without_ids(events):
+    return [{name: value for name, value in event.items() if name != "id"} for event in events]
+
+
+def waves(count, keys, seed=0):
+    """Rows of (time, key, value) that cross 5 again and again, with gaps, and a few late and wild times."""
+    random = np.random.default_rng(seed)
+    row = np.arange(count)
+    step, key = row // keys, row % keys
+    times = (step + 20 * (step // 97)).astype(float)
+    odd = (step % 50 == 25) & (step < step[-1] - 3)
+    times[odd] += random.choice([-10, 0, 1e6], odd.sum())
+    values = np.round(8 * np.sin(step / 9 + key) + random.normal(size=count), 3)
+    return [(t, f"u{k}", y) for t, k, y in zip(times.tolist(), key.tolist(), values.tolist(), strict=True)]
+
+
+def csv(rows, header=True):
+    return "time,sensor,value\n" * header + "".join(f"{t},{key},{y}\n" for t, key, y in rows)
+
+
+class Watch:
+    """A `watch` process whose output goes to files."""
+
+    def __init__(self, stem, arguments, env=None):
+        self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
+        with self._out.open("w") as out, self._err.open("w") as err:
+            command = [sys.executable, "-m", "streamtrack", "watch", "--json", *map(str, arguments)]
+            environment = os.environ | (env or {})
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=out, stderr=err, env=environment)
+
+    @property
+    def events(self):
+        return records(self._out.read_text().rpartition("\n")[0])
+
+    @property
+    def err(self):
+        return self._err.read_text()
+
+    def says(self, words, times=1):
+        until(lambda: self.err.count(words) >= times or self.process.poll() is not None)
+        assert self.err.count(words) >= times, self.err
+        return self
+
+    def send(self, text):
+        self.process.stdin.write(text if isinstance(text, bytes) else text.encode())
+        self.process.stdin.flush()
+
+    def metrics(self):
+        """Each sample's value, by its name or its (name, key)."""
+        from prometheus_client.parser import text_string_to_metric_families
+
+        samples = [s for family in text_string_to_metric_families(fetch(self.port, "/metrics")) for s in family.samples]
+        named = [(s.name.removeprefix("streamtrack_"), s) for s in samples]
+        return {(name, s.labels["key"]) if "key" in s.labels else name: s.value for name, s in named}
+
+    @property
+    def port(self):
+        return int(self.says("/metrics").err.split("127.0.0.1:")[1].split("/")[0])
+
+    def end(self, signal=None):
+        """Send a signal, or else close its input, and return the exit status."""
+        if signal is not None:
+            self.process.send_signal(signal)
+            self.process.wait(30)
+        self.process.stdin.close()
+        return self.process.wait(30)
+
+
+class Mosquitto:
+    def __init__(self, folder, *settings):
+        self.port, self.folder, self.process = free_port(), folder, None
+        usual = [f"user {getpass.getuser()}", "persistence true", f"persistence_location {folder}/"]
+        usual += ["max_queued_messages 100000", f"listener {self.port} 127.0.0.1"]
+        (folder / "mosquitto.conf").write_text("\n".join([*usual, *(settings or ["allow_anonymous true"]), ""]))
+        self.start()
+
+    def start(self):
+        command = [program("mosquitto"), "-c", self.folder / "mosquitto.conf"]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        until(lambda: listens(self.port))
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(30)
+
+    def url(self, topic):
+        return f"mqtt://127.0.0.1:{self.port}/{topic}"
+
+    def publish(self, messages, retain=False, **connection):
+        """Send (topic, payload) pairs at QoS 1, and return once the broker has them all."""
+        from paho.mqtt.publish import multiple
+
+        multiple([(topic, payload, 1, retain) for topic, payload in messages], "127.0.0.1", self.port, **connection)
