@@ -1,7 +1,7 @@
 """What every benchmark shares: timing a job beside its peer in the same run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 
@@ -29,3 +29,14 @@ def best_time(job: Callable[[], object], repeats: int = 3) -> float:
         job()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def per_reading(make_update: Callable[[], Callable[[float], object]], ys: Sequence[float]) -> float:
+    """The time of one call in a plain Python loop, with a fresh detector for each run."""
+
+    def job() -> None:
+        update = make_update()
+        for y in ys:
+            update(y)
+
+    return best_time(job) / len(ys)

@@ -23,7 +23,8 @@ cdef class Detector:
     cpdef object update(self, object y, object t=*)
 
     @cython.locals(i=Py_ssize_t, timed=bint, tracing=bint)
-    cdef int run(self, const double[::1] ys, const double[:] ts, list events, double[:, ::1] trace) except -1
+    cdef int run(self, const double[::1] ys, const double[:] ts, Py_ssize_t first_index, list events,
+                 double[:, ::1] trace) except -1
 
     @cython.locals(i=Py_ssize_t)
     cdef int require_order(self, const double[:] ts, object clock, Py_ssize_t first_index) except -1

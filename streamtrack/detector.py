@@ -20,7 +20,7 @@ from streamtrack.readings import read_reading, read_readings, sliceable
 
 COMPILED = cython.compiled
 LIMIT = LARGEST
-CHUNK = 32768  # rows converted and checked at a time: small enough to stay in the cache
+CHUNK = 65536  # rows converted at a time
 
 # The only classes that saved bytes can name, and where each lives.
 SAVED_CLASSES = {
@@ -93,7 +93,7 @@ class Detector:
 
     def update(self, y: Any, t: Any = None) -> Any:
         """Take one reading and return an event or None. None and NaN are missing readings: only time passes."""
-        if isinstance(y, float) or (type(y) is int and y.bit_length() < 64):
+        if isinstance(y, float) or y is True or y is False or (type(y) is int and y.bit_length() < 64):
             reading = float(y)
             if abs(reading) > LIMIT:
                 read_reading(y)
@@ -126,12 +126,13 @@ class Detector:
         if trace is not None and trace.shape != (len(ys), len(self.TRACED)):
             raise InputError(f"the trace must have shape {(len(ys), len(self.TRACED))}, not {trace.shape}")
         events: list[Any] = []
-        # A chunk is checked before it runs, so only a longer batch can need undoing.
+        # A short batch is checked before it runs. A long one is checked as it runs, to be read from memory only once,
+        # and undone if need be.
         before = self.snapshot() if len(ys) > CHUNK else None
         try:
             for first in range(0, len(ys), CHUNK):
                 rows = slice(first, first + CHUNK)
-                readings = read_readings(ys[rows], first)
+                readings = read_readings(ys[rows], first, check_size=before is None)
                 seconds = None
                 if ts is None:
                     self.admit(NUMBERS, 1.0, False)
@@ -140,7 +141,7 @@ class Detector:
                     seconds = times.seconds.data
                     self.require_order(seconds, times.clock, first)
                     self.admit(times.clock, float(times.seconds[0]), True)
-                self.run(readings.data, seconds, events, None if trace is None else trace[rows])
+                self.run(readings.data, seconds, first, events, None if trace is None else trace[rows])
         except BaseException:
             if before is not None:
                 self.restore(before)
@@ -218,13 +219,15 @@ class Detector:
                 )
         return 0
 
-    def run(self, ys: Any, ts: Any, events: list[Any], trace: Any) -> int:
+    def run(self, ys: Any, ts: Any, first_index: int, events: list[Any], trace: Any) -> int:
         timed = ts is not None
         tracing = trace is not None
         i = 0
         while i < len(ys):
             if i % 64 == 0 and not tracing:
                 i = self.skip(ys, ts, i)
+            if abs(ys[i]) > LIMIT:
+                read_readings([ys[i]], first_index + i)
             if self.advance(ys[i], ts[i] if timed else self.now + 1.0):
                 events.append(self.event(ys[i]))
             if tracing:

@@ -14,6 +14,11 @@ from streamtrack.readings import read_readings, sliceable
 from streamtrack.standing import Standing, rank
 
 MAX_KEYS = 2_000_000
+FEW_KEYS = 16_384
+
+
+def _view(seconds: Any) -> Any:
+    return None if seconds is None else seconds.data
 
 
 class Fleet:
@@ -66,10 +71,17 @@ class Fleet:
                 raise InputError(f"there are {len(batch)} readings but {len(column)} {name}")
         if trace is not None and trace.shape != (len(batch), len(self.template.TRACED)):
             raise InputError(f"the trace must have shape {(len(batch), len(self.template.TRACED))}")
-        readings, codes = read_readings(batch.readings), keys.codes.data
-        seconds = None if batch.times is None else batch.times.seconds.data
-        members = self.enlist(codes, keys.names, seconds, NUMBERS if batch.times is None else batch.times.clock)
-        return self.run(members, codes, readings.data, seconds, trace)
+        readings, codes = read_readings(batch.readings), keys.codes
+        seconds = None if batch.times is None else batch.times.seconds
+        clock = NUMBERS if batch.times is None else batch.times.clock
+        members = self.enlist(codes.data, keys.names, _view(seconds), clock)
+        if len(members) < FEW_KEYS or len(batch) < 3 * len(members) or trace is not None:
+            return [event for _, event in self.run(members, codes.data, readings.data, _view(seconds), trace)]
+        # So many detectors do not fit in the processor's cache. Take their rows a block of keys at a time.
+        order = np.argsort((codes >> 7).astype(np.uint16), kind="stable")
+        seconds = None if seconds is None else seconds[order]
+        fired = self.run(members, codes[order].data, readings[order].data, _view(seconds), None)
+        return [fired[place][1] for place in np.argsort(order[[row for row, _ in fired]]).tolist()]
 
     def recruit(self, key: Any, waiting: int) -> Any:
         if len(self.detectors) + waiting >= self.max_keys:
@@ -112,13 +124,14 @@ class Fleet:
         return members
 
     def run(self, members: list[Any], codes: Any, ys: Any, ts: Any, trace: Any) -> list[Any]:
+        """Each event, with its row."""
         events = []
         timed = ts is not None
         tracing = trace is not None
         for i in range(len(ys)):
             detector = members[codes[i]]
             if detector.advance(ys[i], ts[i] if timed else detector.now + 1.0):
-                events.append(detector.event(ys[i]))
+                events.append((i, detector.event(ys[i])))
             if tracing:
                 detector.record(trace, i)
         return events

@@ -37,7 +37,7 @@ def sliceable(name: str, column: Any) -> Any:
     return list(column)
 
 
-def read_readings(ys: Any, first_index: int = 0) -> Floats:
+def read_readings(ys: Any, first_index: int = 0, check_size: bool = True) -> Floats:
     """A list, an array or a pandas, polars or Arrow column of readings. Errors count rows from `first_index`."""
     if isinstance(ys, np.ma.MaskedArray):
         ys = ys.tolist()
@@ -47,7 +47,7 @@ def read_readings(ys: Any, first_index: int = 0) -> Floats:
             raise InputError(f"readings must be one column, not an array of shape {ys.shape}")
         if ys.dtype.kind in "fiub":
             readings: Floats = np.ascontiguousarray(ys, dtype=np.float64)
-            if np.fmax.reduce(readings, initial=0) <= LARGEST and np.fmin.reduce(readings, initial=0) >= -LARGEST:
+            if not check_size or not (np.abs(readings) > LARGEST).any():
                 return readings
     values = []
     for index, y in enumerate(ys, first_index):

@@ -3,7 +3,8 @@
     b"STRK" | version: u16 | header length: u32 | header: JSON | numbers: f64 ... | CRC-32 of all that: u32
 
 All little-endian. The header holds the class, the settings, the key and the clock. The numbers are the fields that
-each part of the detector lists in `STATE`, in that order; an array is its length and then its items.
+each part of the detector lists in `STATE`, in that order; a list of fixed length is its items, and an array
+its length and then its items.
 """
 
 import json
@@ -57,8 +58,7 @@ def dump(parts: Iterable[Any]) -> list[float]:
             if isinstance(value, int | float):
                 numbers.append(value)
             else:
-                numbers.append(len(value))
-                numbers.extend(value)
+                numbers.extend(value if isinstance(value, list) else [len(value), *value])
     return numbers
 
 
@@ -68,15 +68,15 @@ def load(parts: Iterable[Any], numbers: Sequence[float]) -> None:
     for part in parts:
         for name in part.STATE:
             current = getattr(part, name)
-            value: Any = numbers[at]
-            at += 1
             if isinstance(current, int | float):
-                setattr(part, name, type(current)(value))
+                setattr(part, name, type(current)(numbers[at]))
+                at += 1
                 continue
-            if not 0 <= value <= len(numbers) - at or (isinstance(current, list) and value != len(current)):
+            fixed = isinstance(current, list)
+            length, at = (len(current), at) if fixed else (int(numbers[at]), at + 1)
+            if not 0 <= length <= len(numbers) - at:
                 raise InputError(DAMAGED)
-            items = numbers[at : at + int(value)]
-            at += len(items)
-            setattr(part, name, list(items) if isinstance(current, list) else array("d", items))
+            items, at = numbers[at : at + length], at + length
+            setattr(part, name, list(items) if fixed else array("d", items))
     if at != len(numbers):
         raise InputError(DAMAGED)

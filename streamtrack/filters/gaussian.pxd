@@ -2,7 +2,7 @@ cimport cython
 from streamtrack.filters.base cimport Belief, Filter
 
 cdef double INFINITY, NAN
-cdef double SPIKE_GATE, JUMP_RUN
+cdef double LIMIT, SPIKE_GATE, JUMP_RUN
 
 
 @cython.final

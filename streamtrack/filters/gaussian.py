@@ -10,11 +10,13 @@ from typing import Any
 
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
+from streamtrack.errors import LARGEST
 from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.model import Model
 
 INFINITY = float("inf")
 NAN = float("nan")
+LIMIT = LARGEST
 SPIKE_GATE = 5.0  # standard deviations from the prediction
 JUMP_RUN = 4.0  # this many wild readings in a row, on one side, are a real jump
 
@@ -106,7 +108,8 @@ class GaussianFilter(Filter):
         i, age, age_before = first, self.age, self.age
         while i < len(ys):
             now = ts[i] if timed else now + 1.0
-            if now - started - age != self.interval or not low < ys[i] - self.error(ys[i], now - started) < high:
+            estimate = ys[i] - self.error(ys[i], now - started)
+            if now - started - age != self.interval or not (low < estimate < high and fabs(ys[i]) <= LIMIT):
                 break
             i, age, age_before = i + 1, now - started, age
         self.age = age_before

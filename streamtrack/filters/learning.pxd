@@ -12,7 +12,7 @@ cdef class LearningFilter(Filter):
     cdef readonly Bank bank
     cdef double walk_rate
     cdef bint screens_spikes, exact, drift_given, scale_given
-    cdef public double origin, known_variance, last, finest, quantum, discards, mean_change, mean_square
+    cdef public double origin, known_variance, last, finest, quantum, discards, mean_change, mean_square, next_mix
     cdef public double fixed_age, fixed_total, fixed_error, fixed_variance
     cdef public double held_values[4]
     cdef public double held_ages[4]
@@ -25,8 +25,11 @@ cdef class LearningFilter(Filter):
     cdef void learn(self, double y) noexcept
     cdef void hold(self, double y) noexcept
 
-    @cython.locals(i=Py_ssize_t, first=Py_ssize_t, values=list, ages=list, scale=double, slope=double, age=double)
-    cdef int replay(self) except -1
+    @cython.locals(i=Py_ssize_t, other=Py_ssize_t)
+    cdef Py_ssize_t lone_spike(self) noexcept
+
+    @cython.locals(i=Py_ssize_t, first=Py_ssize_t, from_start=bint)
+    cdef void replay(self) noexcept
     cdef void publish(self, double y) noexcept
     cdef double share(self) noexcept
     cdef double error(self) noexcept

@@ -7,7 +7,7 @@ reset, a new noise level), and the bank restarts from them. The first four readi
 from functools import lru_cache
 from typing import Any
 
-from cython.cimports.libc.math import erfc, exp, fabs, floor, isnan, sqrt
+from cython.cimports.libc.math import erfc, exp, fabs, isnan, sqrt
 
 from streamtrack.filters import members
 from streamtrack.filters.bank import Bank, Design
@@ -23,31 +23,6 @@ RUN = 4  # the arrays in the .pxd are this long
 @lru_cache(maxsize=256)
 def design_for(model: Model) -> Design:
     return Design(model, MEMBERS if model.drift is None or model.drift_std else GIVEN_DRIFT_MEMBERS)
-
-
-def without_spike(values: list[float], ages: list[float]) -> tuple[list[float], list[float]]:
-    """Drop the one reading, if any, that is far outside the range of the others."""
-    for place, value in enumerate(values if len(values) > 2 else []):
-        others = values[:place] + values[place + 1 :]
-        if max(value - max(others), min(others) - value) > 8 * (max(others) - min(others)):
-            return others, ages[:place] + ages[place + 1 :]
-    return values, ages
-
-
-def rough_sizes(values: list[float], ages: list[float]) -> tuple[float, float]:
-    """The variance of a few readings, and their slope. The variance is about their line if they plainly have one."""
-    count = len(values)
-    if count < 2:
-        return 0.0, 0.0
-    middle, centre = sum(ages) / count, sum(values) / count
-    spread = sum([(age - middle) * (age - middle) for age in ages])
-    total = sum([(value - centre) * (value - centre) for value in values])
-    product = sum([(age - middle) * (value - centre) for age, value in zip(ages, values, strict=True)])
-    slope = product / spread if spread > 0 else 0.0
-    left = total - slope * product
-    if count > 2 and left < 0.05 * total:
-        return max(left / (count - 2), 1e-8 * total), slope
-    return total / (count - 1), 0.0
 
 
 def leaning(course: Course, side: int) -> Course:
@@ -68,7 +43,7 @@ class LearningFilter(Filter):
     STATE = (
         *Filter.STATE,
         *("origin", "known_variance", "warm", "last", "finest", "quantum", "repeats", "discards"),
-        *("mean_change", "mean_square"),
+        *("mean_change", "mean_square", "next_mix"),
         *("held", "held_values", "held_ages", "fixed_age", "fixed_total", "fixed_error", "fixed_variance"),
     )
 
@@ -85,6 +60,7 @@ class LearningFilter(Filter):
         self.known_variance = -1.0 if model.start is None else 0.0  # of the origin, if it is a start and no reading
         self.warm = False  # whether the first readings are behind us
         self.held, self.held_values, self.held_ages = 0, [0.0] * 4, [0.0] * 4
+        self.next_mix = 16.0
         self.discards = 0.0  # spikes of late
         # A sensor that repeats itself is rounded. Its step is the second finest change, since one may be a jump.
         self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
@@ -123,7 +99,8 @@ class LearningFilter(Filter):
         if self.held:
             self.held, self.discards = 0, self.discards + 1
         self.learn(y)
-        if self.bank.readings / 16 == floor(self.bank.readings / 16):
+        if self.bank.readings >= self.next_mix:
+            self.next_mix = self.bank.readings + 16
             self.bank.mix(self.unit(), 16 * self.bank.switching())
             self.discards = self.discards * 0.78 if self.discards > 0.01 else 0.0
         return 0
@@ -162,35 +139,52 @@ class LearningFilter(Filter):
         self.held_values[self.held], self.held_ages[self.held] = y, self.age
         self.held += 1
 
-    def replay(self) -> int:
+    def lone_spike(self) -> int:
+        """The held reading, if any, that is far outside the range of the others; else -1."""
+        for i in range(self.held if self.screens_spikes and self.held > 2 else 0):
+            low, high = INFINITY, -INFINITY
+            for other in range(self.held):
+                if other != i:
+                    low, high = min(low, self.held_values[other]), max(high, self.held_values[other])
+            if max(self.held_values[i] - high, low - self.held_values[i]) > 8 * (high - low):
+                return i
+        return -1
+
+    def replay(self) -> None:
         """Start the bank, or restart it after a break, from the held readings."""
-        values = [self.held_values[i] for i in range(self.held)]
-        ages = [self.held_ages[i] for i in range(self.held)]
-        if self.screens_spikes:
-            values, ages = without_spike(values, ages)
-        first, age = 1, ages[0]
+        spike = self.lone_spike()
+        first = 1 if spike == 0 else 0
+        from_start = not self.warm and self.known_variance >= 0
+        value = self.origin if from_start else self.held_values[first]
+        age = self.fixed_age if from_start else self.held_ages[first]
+        first += 0 if from_start else 1
+        # A line through these few points gives rough sizes. The slope counts only if they plainly have one.
+        count, sum_t, sum_y, tt, ty, yy = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        for i in range(first, self.held):
+            if i != spike:
+                t, y = self.held_ages[i] - age, self.held_values[i] - value
+                count, sum_t, sum_y, tt, ty, yy = count + 1, sum_t + t, sum_y + y, tt + t * t, ty + t * y, yy + y * y
+        tt, ty, yy = tt - sum_t * sum_t / count, ty - sum_t * sum_y / count, yy - sum_y * sum_y / count
+        scale, slope = yy / max(count - 1, 1.0), 0.0
+        if count > 2 and ty * ty > 0.95 * tt * yy > 0:
+            scale, slope = max((yy - ty * ty / tt) / (count - 2), 1e-8 * yy), ty / tt
         if self.warm:
-            scale, slope = rough_sizes(values, ages)
-            self.bank.loosen(values[0] - self.origin, scale, slope, self.unit())
+            self.bank.loosen(value - self.origin, scale, slope, self.unit())
         else:
-            if self.known_variance < 0:
-                self.origin, self.fixed_age = values[0], age
-                scale, slope = rough_sizes(values, ages)
-            else:
-                first, age = 0, self.fixed_age
-                scale, slope = rough_sizes([self.origin, *values], [age, *ages])
-            self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
+            self.origin, self.fixed_age = value, age
+            self.finest, self.quantum, self.repeats = INFINITY, INFINITY, False
             self.bank.start(0.0, self.known_variance, scale, slope, self.unit())
-        self.last = values[0] if first else NAN
-        for i in range(first, len(values)):
-            self.bank.predict(ages[i] - age, self.unit(), True)
-            self.learn(values[i])
-            age = ages[i]
-        self.bank.predict(self.age - age, self.unit(), False)
-        self.bank.pool()
+        self.last = NAN if from_start else value
+        for i in range(first, self.held):
+            if i != spike:
+                self.bank.predict(self.held_ages[i] - age, self.unit(), True)
+                self.learn(self.held_values[i])
+                age = self.held_ages[i]
+        if age != self.age:
+            self.bank.predict(self.age - age, self.unit(), False)
+            self.bank.pool()
         if self.held == RUN:
             self.held, self.warm = 0, True
-        return 0
 
     def publish(self, y: float) -> None:
         total = self.origin + self.bank.mean

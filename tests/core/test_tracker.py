@@ -162,7 +162,7 @@ def test_a_long_batch_that_is_refused_late_changes_nothing(bad, words):
 
 
 def test_a_batch_makes_no_temporary_of_its_size():
-    ys = np.zeros(600_000, np.float32)
+    ys = np.zeros(1_200_000, np.float32)
     tracemalloc.start()
     Tracker(above=10, model=EXACT).update_many(ys)
     peak = tracemalloc.get_traced_memory()[1]

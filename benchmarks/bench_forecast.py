@@ -1,0 +1,58 @@
+"""A forecast with three quantiles, 100 readings from the level, beside surpyval and progpy."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from harness import Comparison, best_time
+from progpy import PrognosticsModel
+from progpy.predictors import UnscentedTransformPredictor
+from progpy.uncertain_data import MultivariateNormalDist
+from surpyval.degradation import WienerProcess
+
+from streamtrack import Model, Tracker
+
+
+class Wear(PrognosticsModel):
+    inputs, states, outputs, events = [], ["x", "drift"], ["x"], ["limit"]
+    default_parameters = {"x0": {"x": 0.0, "drift": 1.0}, "process_noise": 0.0}  # noqa: RUF012
+
+    def dx(self, x: Any, u: Any) -> Any:
+        return self.StateContainer({"x": x["drift"], "drift": 0.0})
+
+    def output(self, x: Any) -> Any:
+        return self.OutputContainer({"x": x["x"]})
+
+    def event_state(self, x: Any) -> dict[str, float]:
+        return {"limit": 1 - x["x"] / 300}
+
+
+def each(job: Callable[[], object], calls: int) -> float:
+    return best_time(lambda: [job() for _ in range(calls)]) / calls
+
+
+def run() -> Iterator[Comparison]:
+    rng = np.random.default_rng()
+    paths = np.cumsum(rng.normal(1, 1, (5, 200)), axis=1)
+    fitted = WienerProcess.fit(np.tile(np.arange(1.0, 201), 5), paths.ravel(), np.repeat(range(5), 200), threshold=300)
+    surpyval = each(lambda: fitted.predict_rul(200.0, alpha_ci=0.1), 30)
+    predictor, state = (
+        UnscentedTransformPredictor(Wear()),
+        MultivariateNormalDist(["x", "drift"], [200, 1], np.diag([3, 0.005])),
+    )
+    with warnings.catch_warnings(action="ignore"):
+        progpy = each(lambda: predictor.predict(state, dt=1.0).time_of_event.mean, 2)
+    for name, model in (("given", Model(1, 1, 3)), ("learned", None)):
+        trackers = [Tracker(above=path[-1] + 100, model=model) for path in paths]
+        for tracker, path in zip(trackers, paths, strict=True):
+            tracker.update_many(path + rng.normal(0, 3, 200))
+
+        def ask(trackers: list[Tracker] = trackers) -> None:
+            for tracker in trackers:
+                forecast = tracker.forecast()
+                forecast.quantile(0.05), forecast.quantile(0.5), forecast.quantile(0.95)
+
+        ours = each(ask, 50) / len(trackers)
+        yield Comparison(f"`forecast`, {name} model", "surpyval `predict_rul`", ours, surpyval, target=10)
+        yield Comparison(f"`forecast`, {name} model", "progpy, unscented", ours, progpy, target=100)
