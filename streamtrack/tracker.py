@@ -106,7 +106,7 @@ class Tracker(Detector):
     def skip(self, ys: Any, ts: Any, first: int) -> int:
         if self.rule.calibrated or (ts is None and self.now % 1 != 0):
             return first
-        left = self.filter.skip(ys, ts, first, self.now, self.started, self.quiet_low, self.quiet_high)
+        left = self.filter.skip(ys, ts, first, self.started, self.quiet_low, self.quiet_high)
         if left > first:
             self.now = self.now + (left - first) if ts is None else ts[left - 1]
             self.count += left - first

@@ -44,7 +44,8 @@ cdef class Bank:
     cdef void widen(self, double scale) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void predict(self, double dt, double interval, bint seen) noexcept
-    @cython.locals(j=Py_ssize_t)
+    @cython.locals(j=Py_ssize_t, with_level=double[20], with_slope=double[20], precision=double[20],
+                   surprise=double[20], squared=double[20])
     cdef void correct(self, double y, double least_scale) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void fix(self, double x, double variance) noexcept

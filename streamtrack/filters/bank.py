@@ -30,7 +30,9 @@ class Design:
         self.drift, self.drift_variance = model.drift or 0.0, model.drift_std**2
         self.switching, self.young_switching = table.SWITCHING, table.YOUNG_SWITCHING
         rough = [1.0 if model.noise == 0 else 0.0 if model.volatility == 0 else m.roughness for m in members]
-        self.prior = [m.prior / sum([m.prior for m in members]) for m in members]
+        # A starting belief is about a steady drift, so other courses must earn their weight.
+        priors = [m.prior * (0.01 if model.drift_std and (m.wander or m.bends) else 1.0) for m in members]
+        self.prior = [prior / sum(priors) for prior in priors]
         self.noisiness = [1 - share if model.noise is None else 0.0 for share in rough]
         self.roughness = [share if model.volatility is None else 0.0 for share in rough]
         self.first_slope = [m.slope for m in members]
@@ -137,43 +139,50 @@ class Bank:
 
     def correct(self, y: float, least_scale: float) -> None:
         design = self.design
-        # With 3, 7, 15 or 31 degrees of freedom the t density is up to four squarings, three switched on by a 1.
-        second = 1.0 if self.evidence >= 5 else 0.0
-        third = 1.0 if self.evidence >= 13 else 0.0
-        fourth = 1.0 if self.evidence >= 29 else 0.0
-        freedom = 3 + 4 * second + 8 * third + 16 * fourth
+        # With 3, 7, 15 or 31 degrees of freedom the t density is a few squarings.
+        freedom = 31.0 if self.evidence >= 29 else 15.0 if self.evidence >= 13 else 7.0 if self.evidence >= 5 else 3.0
         self.evidence, self.readings = min(self.evidence + 1, MEMORY), self.readings + 1
-        pace, per_freedom, given_noise = 1 / self.evidence, 1 / freedom, design.noise_variance
+        pace, per_freedom, given_noise = 1 / self.evidence, 1 / freedom, design.noise_variance + TINY
         fading, previous, elapsed, steps = self.fading(), self.previous, self.elapsed, self.steps
         given_gain, least_scale = design.rate * elapsed, least_scale + TINY
         self.previous, self.elapsed, self.steps = y, 0.0, 0.0
+        # Several short loops, since the processor cannot overlap the members in one long chain of dependent steps.
+        with_level, with_slope, precision, surprise = [0.0] * 20, [0.0] * 20, [0.0] * 20, [0.0] * 20
+        squared = [0.0] * 20
         for j in range(SIZE):
             # Less its echo of the previous reading, y has an independent error, and measures level and slope at once.
             echo = design.echo[j] * fading
             of_level, of_slope = 1 - echo, echo * elapsed
-            walked = echo * (design.roughness[j] * self.scale[j] * steps + given_gain)
-            with_level = of_level * self.level_variance[j] + of_slope * self.covariance[j] + walked
-            with_slope = of_level * self.covariance[j] + of_slope * self.slope_variance[j]
+            walked = echo * (design.roughness[j] * steps * self.scale[j] + given_gain)
+            with_level[j] = of_level * self.level_variance[j] + of_slope * self.covariance[j] + walked
+            with_slope[j] = of_level * self.covariance[j] + of_slope * self.slope_variance[j]
             noise = given_noise + design.noisiness[j] * self.scale[j] * (1 - echo * echo)
-            precision = 1 / (of_level * with_level + of_slope * with_slope + walked + noise + TINY)
-            surprise = y - echo * previous - of_level * self.level[j] - of_slope * self.slope[j]
-            squared = min(surprise * surprise * precision, MOST_SQUARED)
-            misfit = (1 + squared * per_freedom) * (1 + squared * per_freedom)
-            misfit *= second * misfit + (1 - second)
-            misfit *= third * misfit + (1 - third)
-            misfit *= fourth * misfit + (1 - fourth)
-            self.weight[j] *= sqrt(precision) / misfit
-            self.level[j] += with_level * precision * surprise
-            self.slope[j] += with_slope * precision * surprise
-            change = 1 + design.learns[j] * (squared - 1) * pace
-            self.level_variance[j] = fabs(self.level_variance[j] - with_level * precision * with_level) * change
-            self.covariance[j] = (self.covariance[j] - with_level * precision * with_slope) * change
-            self.slope_variance[j] = fabs(self.slope_variance[j] - with_slope * precision * with_slope) * change
-            self.scale[j] = max(self.scale[j] * change, design.learns[j] * least_scale)
-        total = mean = 0.0
+            precision[j] = of_level * with_level[j] + of_slope * with_slope[j] + (walked + noise)
+            surprise[j] = y - echo * previous - (of_level * self.level[j] + of_slope * self.slope[j])
         for j in range(SIZE):
-            total += self.weight[j]
-            mean += self.weight[j] * self.level[j]
+            precision[j] = 1 / precision[j]
+            squared[j] = min(surprise[j] * surprise[j] * precision[j], MOST_SQUARED)
+        for j in range(SIZE):
+            level_gain, slope_gain = with_level[j] * precision[j], with_slope[j] * precision[j]
+            self.level[j] += level_gain * surprise[j]
+            self.slope[j] += slope_gain * surprise[j]
+            change = 1 + design.learns[j] * pace * (squared[j] - 1)
+            self.level_variance[j] = fabs(self.level_variance[j] - level_gain * with_level[j]) * change
+            self.covariance[j] = (self.covariance[j] - level_gain * with_slope[j]) * change
+            self.slope_variance[j] = fabs(self.slope_variance[j] - slope_gain * with_slope[j]) * change
+            self.scale[j] = max(self.scale[j] * change, design.learns[j] * least_scale)
+        for j in range(SIZE):
+            squared[j] = 1 + squared[j] * per_freedom
+        while freedom > 1:
+            freedom = (freedom - 1) / 2
+            for j in range(SIZE):
+                squared[j] *= squared[j]
+        for j in range(SIZE):
+            self.weight[j] *= sqrt(precision[j]) / squared[j]
+        total = mean = 0.0
+        for j in range(SIZE // 2):  # in pairs, which halves the wait for each sum
+            total += self.weight[j] + self.weight[j + 10]
+            mean += self.weight[j] * self.level[j] + self.weight[j + 10] * self.level[j + 10]
         total = 1 / total
         for j in range(SIZE):
             self.weight[j] = self.weight[j] * total + 1e-60

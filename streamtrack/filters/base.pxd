@@ -8,7 +8,7 @@ cdef class Filter:
     cdef public double mean, age, interval, unevenness, intervals
 
     cdef int step(self, double y, double age) except -1
-    cdef Py_ssize_t skip(self, const double[::1] ys, const double[:] ts, Py_ssize_t first, double now, double started,
+    cdef Py_ssize_t skip(self, const double[::1] ys, const double[:] ts, Py_ssize_t first, double started,
                          double low, double high) noexcept
     cdef int anchor(self, double x, double variance, double age) except -1
     cdef int describe(self, Belief belief) except -1

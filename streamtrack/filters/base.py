@@ -51,7 +51,7 @@ class Filter:
         """Let time pass until `age`, then take reading `y` unless it is NaN."""
         raise NotImplementedError
 
-    def skip(self, ys: Any, ts: Any, first: int, now: float, started: float, low: float, high: float) -> int:
+    def skip(self, ys: Any, ts: Any, first: int, started: float, low: float, high: float) -> int:
         """Pass over rows that leave no mark and keep the estimate between `low` and `high`; return the first left."""
         return first
 

@@ -15,6 +15,9 @@ cdef class GaussianFilter(Filter):
     cdef inline void settle(self) noexcept
     cdef void condition(self, double surprise, double of_total, double of_rest, double noise_variance) noexcept
     cdef void start_at(self, double x, double variance) noexcept
+    @cython.locals(i=Py_ssize_t)
+    cdef Py_ssize_t even_until(self, const double[:] ts, Py_ssize_t begin, Py_ssize_t end, Py_ssize_t first,
+                               double started) noexcept
     cdef bint is_spike(self, double surprise) noexcept
     cdef inline double error(self, double total, double age) noexcept
     cdef inline double rest_variance_now(self) noexcept

@@ -100,20 +100,38 @@ class GaussianFilter(Filter):
         self.mean = self.total - self.error(self.total, self.age)
         return 0
 
-    def skip(self, ys: Any, ts: Any, first: int, now: float, started: float, low: float, high: float) -> int:
+    def skip(self, ys: Any, ts: Any, first: int, started: float, low: float, high: float) -> int:
         # An exact reading replaces all that the one before it left, so of a quiet, even run only the last is needed.
         if self.noise_variance > 0 or self.covariance != 0 or self.screens_spikes or self.unevenness != 0:
             return first
-        timed = ts is not None
-        i, age, age_before = first, self.age, self.age
-        while i < len(ys):
-            now = ts[i] if timed else now + 1.0
-            estimate = ys[i] - self.error(ys[i], now - started)
-            if now - started - age != self.interval or not (low < estimate < high and fabs(ys[i]) <= LIMIT):
-                break
-            i, age, age_before = i + 1, now - started, age
-        self.age = age_before
-        return max(first, i - 1)
+        if self.share == 0 or (ts is None and (self.interval != 1 or self.age % 1 != 0 or started % 1 != 0)):
+            return first
+        i = stop = first
+        while i == stop < len(ys):
+            # The readings that keep the estimate quiet at any time in the next rows, with room for rounding.
+            stop = min(i + 256, len(ys))
+            early = self.error(self.origin, self.age + (i - first) * self.interval)
+            late = self.error(self.origin, self.age + (stop - first) * self.interval)
+            down = max(low, -LIMIT) - self.origin + max(early, late)
+            up = min(high, LIMIT) - self.origin + min(early, late)
+            slack = 1e-12 * (fabs(self.origin) + fabs(early) + fabs(late))
+            least = max(self.origin + (down + 1e-12 * fabs(down) + slack) / self.share, -LIMIT)
+            most = min(self.origin + (up - 1e-12 * fabs(up) - slack) / self.share, LIMIT)
+            while i < stop and least < ys[i] < most:
+                i += 1
+            if ts is not None:
+                i = self.even_until(ts, max(stop - 256, first), i, first, started)
+        if i - first < 2:
+            return first
+        self.age = self.age + (i - 1 - first) if ts is None else ts[i - 2] - started
+        return i - 1
+
+    def even_until(self, ts: Any, begin: int, end: int, first: int, started: float) -> int:
+        """The first row from `begin` that does not come one interval after the row before it, or `end`."""
+        for i in range(begin, end):
+            if ts[i] - started - (self.age if i == first else ts[i - 1] - started) != self.interval:
+                return i
+        return end
 
     def is_spike(self, surprise: float) -> bool:
         if surprise * surprise <= SPIKE_GATE * SPIKE_GATE * (self.total_variance + self.noise_variance):

@@ -256,9 +256,10 @@ class LearningFilter(Filter):
         if not self.has_scale():
             return [Course(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
         courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
-        if side != 0 and self.bank.design.drift_variance == 0:
-            courses = [leaning(course, side) for course in courses]
-        weights = [course.weight * (members.FORESIGHT if course.growth else 1.0) for course in courses]
+        foresight = 1.0
+        if self.bank.design.drift_variance == 0:  # without a starting belief, expect what wear usually does
+            courses, foresight = [leaning(course, side) if side else course for course in courses], members.FORESIGHT
+        weights = [course.weight * (foresight if course.growth else 1.0) for course in courses]
         total = sum(weights)
         return [Course(weight / total, *course[1:]) for weight, course in zip(weights, courses, strict=True)]
 
