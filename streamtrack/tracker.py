@@ -271,7 +271,7 @@ class Tracker(Detector):
         return Forecast(self.courses(), rule.above, rule.below, interval, source.unevenness, alive, grid)
 
     def courses(self) -> list[Course]:
-        return self.filter.courses((self.rule.above < INFINITY) - (self.rule.below > -INFINITY))
+        return self.filter.courses(self.rule.above, self.rule.below)
 
     def belief(self) -> Belief:
         belief = Belief()

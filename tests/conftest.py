@@ -22,7 +22,7 @@ def pytest_sessionstart():
         return
     for built in package.rglob("*.so"):
         source = built.with_name(built.name.split(".")[0] + ".py")
-        if not source.exists() or source.stat().st_mtime > built.stat().st_mtime + 1:
+        if source.exists() and source.stat().st_mtime > built.stat().st_mtime + 1:
             pytest.exit(f"{built.name} is older than its source: rebuild with `pip install -e .`", 1)
 
 

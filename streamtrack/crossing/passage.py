@@ -16,7 +16,7 @@ class Passage:
 
     def __init__(self, above: float, below: float, wiener: bool, exact: bool) -> None:
         self.above, self.below, self.wiener, self.exact = above, below, wiener, exact
-        self.cells = 256 if exact else 32  # a learned model is itself too rough for a fine grid to pay
+        self.cells = 256 if exact else 28  # a learned model is itself too rough for a fine grid to pay
         self.belief, self.before = Belief(), Belief()
         self.restart()
 

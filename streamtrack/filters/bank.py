@@ -285,9 +285,11 @@ class Bank:
     def travel(self, duration: float, interval: float) -> float:
         """The expected change over `duration`. A slope that could well be chance is not carried forward."""
         drift = self.drift()
-        change = variance = 0.0
+        steps, change, variance = duration / interval, 0.0, 0.0
+        if steps > self.readings:  # growth that was seen for a short time is not carried on for a long one
+            steps = self.readings * self.readings / steps
         for j in range(SIZE):
-            grown = min(self.growth_of(j) * duration / interval, 3.0) if self.weight[j] > 0.01 else 0.0
+            grown = min(self.growth_of(j) * steps, 3.0) if self.weight[j] > 0.01 else 0.0
             change += self.weight[j] * self.slope[j] * duration * (expm1(grown) / grown if grown > 0 else 1.0)
             variance += self.weight[j] * (self.slope_variance[j] + (self.slope[j] - drift) * (self.slope[j] - drift))
         chance = 9 * variance * self.doubt() / (drift * drift) if drift * drift > 0 else 1.0

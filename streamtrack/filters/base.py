@@ -77,8 +77,8 @@ class Filter:
     def check_state(self) -> None:
         """As `Detector.check_state`."""
 
-    def courses(self, side: int) -> list[Course]:
-        """The ways the future may go; the weights sum to 1. `side` is that of the level: 1, -1, or 0 for a band."""
+    def courses(self, above: float, below: float) -> list[Course]:
+        """The ways the future may go, for a forecast of these levels. The weights sum to 1."""
         raise NotImplementedError
 
     def learned(self, model: Model) -> Model:

@@ -187,7 +187,7 @@ class GaussianFilter(Filter):
             belief.error_residual = 0.0 if variance > 0 else self.total_variance
         return 0
 
-    def courses(self, side: int) -> list[Course]:
+    def courses(self, above: float, below: float) -> list[Course]:
         return [Course(1.0, self.mean, self.variance(), self.drift, self.hidden_rate())]
 
     def drift_now(self) -> float:

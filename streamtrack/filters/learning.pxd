@@ -1,8 +1,10 @@
 cimport cython
 from streamtrack.filters.bank cimport Bank
 from streamtrack.filters.base cimport Belief, Filter
+from streamtrack.filters.outlook cimport LongRun
 
 cdef double INFINITY, NAN
+cdef double BLOCK
 cdef Py_ssize_t RUN
 
 
@@ -10,6 +12,7 @@ cdef Py_ssize_t RUN
 @cython.no_gc
 cdef class LearningFilter(Filter):
     cdef readonly Bank bank
+    cdef readonly LongRun long_run
     cdef double walk_rate
     cdef bint screens_spikes, exact, drift_given, scale_given
     cdef public double origin, known_variance, last, finest, quantum, discards, mean_change, mean_square, next_mix

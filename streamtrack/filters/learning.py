@@ -7,36 +7,23 @@ reset, a new noise level), and the bank restarts from them. The first four readi
 from functools import lru_cache
 from typing import Any
 
-from cython.cimports.libc.math import erfc, exp, fabs, isnan, sqrt
+from cython.cimports.libc.math import fabs, isnan, sqrt
 
-from streamtrack.filters import members
 from streamtrack.filters.bank import Bank, Design
 from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.filters.members import GIVEN_DRIFT_MEMBERS, MEMBERS
+from streamtrack.filters.outlook import LongRun
 from streamtrack.model import Model
 
 INFINITY = float("inf")
 NAN = float("nan")
+BLOCK = 16.0  # readings between two rounds of the slower bookkeeping
 RUN = 4  # the arrays in the .pxd are this long
 
 
 @lru_cache(maxsize=256)
 def design_for(model: Model) -> Design:
     return Design(model, MEMBERS if model.drift is None or model.drift_std else GIVEN_DRIFT_MEMBERS)
-
-
-def leaning(course: Course, side: int) -> Course:
-    """The course, by moments, if a drift to this side is `TOWARD` times as likely beforehand as one away from it."""
-    weight, mean, variance, drift, rate, drift_variance, covariance, wander, growth = course
-    if not drift_variance > 0:
-        return course
-    spread = sqrt(drift_variance)
-    z = side * drift / spread
-    mass = 1 + (members.TOWARD - 1) * 0.5 * erfc(-z / sqrt(2.0))
-    push = (members.TOWARD - 1) * 0.3989423 * exp(-0.5 * z * z) / mass
-    kept = 1 - push * (push + z)
-    moved = (drift + side * push * spread, rate, drift_variance * kept, covariance * min(kept, 1.0))
-    return Course(weight * mass * 2 / (1 + members.TOWARD), mean, variance, *moved, wander, growth)
 
 
 class LearningFilter(Filter):
@@ -50,6 +37,7 @@ class LearningFilter(Filter):
     def __init__(self, model: Model) -> None:
         Filter.__init__(self)
         self.bank = Bank(design_for(model))
+        self.long_run = LongRun()
         self.walk_rate = model.walk_noise**2
         self.exact = model.noise == 0
         self.screens_spikes = not self.exact if model.spikes is None else model.spikes
@@ -60,7 +48,7 @@ class LearningFilter(Filter):
         self.known_variance = -1.0 if model.start is None else 0.0  # of the origin, if it is a start and no reading
         self.warm = False  # whether the first readings are behind us
         self.held, self.held_values, self.held_ages = 0, [0.0] * 4, [0.0] * 4
-        self.next_mix = 16.0
+        self.next_mix = BLOCK
         self.discards = 0.0  # spikes of late
         # A sensor that repeats itself is rounded. Its step is the second finest change, since one may be a jump.
         self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
@@ -69,7 +57,7 @@ class LearningFilter(Filter):
         self.fixed_age = self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
 
     def parts(self) -> list[Any]:
-        return [self, self.bank]
+        return [self, self.bank, self.long_run]
 
     def check_state(self) -> None:
         if self.held >= RUN:
@@ -100,8 +88,9 @@ class LearningFilter(Filter):
             self.held, self.discards = 0, self.discards + 1
         self.learn(y)
         if self.bank.readings >= self.next_mix:
-            self.next_mix = self.bank.readings + 16
-            self.bank.mix(self.unit(), 16 * self.bank.switching())
+            self.next_mix = self.bank.readings + BLOCK
+            self.bank.mix(self.unit(), BLOCK * self.bank.switching())
+            self.long_run.follow(self.bank.mean, self.bank.drift(), self.age)
             self.discards = self.discards * 0.78 if self.discards > 0.01 else 0.0
         return 0
 
@@ -169,6 +158,8 @@ class LearningFilter(Filter):
         if count > 2 and ty * ty > 0.95 * tt * yy > 0:
             scale, slope = max((yy - ty * ty / tt) / (count - 2), 1e-8 * yy), ty / tt
         if self.warm:
+            if (value - self.last) * self.long_run.drift < 0:
+                self.long_run.restart()  # a jump against the trend is maintenance, and starts a new life
             self.bank.loosen(value - self.origin, scale, slope, self.unit())
         else:
             self.origin, self.fixed_age = value, age
@@ -252,16 +243,15 @@ class LearningFilter(Filter):
             belief.variance = self.known_variance if self.held == 0 and self.known_variance >= 0 else INFINITY
         return 0
 
-    def courses(self, side: int) -> list[Course]:
+    def courses(self, above: float, below: float) -> list[Course]:
         if not self.has_scale():
             return [Course(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
         courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
-        foresight = 1.0
-        if self.bank.design.drift_variance == 0:  # without a starting belief, expect what wear usually does
-            courses, foresight = [leaning(course, side) if side else course for course in courses], members.FORESIGHT
-        weights = [course.weight * (foresight if course.growth else 1.0) for course in courses]
-        total = sum(weights)
-        return [Course(weight / total, *course[1:]) for weight, course in zip(weights, courses, strict=True)]
+        if self.bank.design.drift_variance == 0 and not self.drift_given:  # nothing was said of the drift
+            variance = self.bank.variance() + self.error_variance()
+            courses = self.long_run.shape(courses, self.mean, variance, above, below, BLOCK * self.unit())
+        total = sum([course.weight for course in courses])
+        return [Course(course.weight / total, *course[1:]) for course in courses]
 
     def learned(self, model: Model) -> Model:
         if not self.has_scale():
@@ -285,4 +275,7 @@ class LearningFilter(Filter):
         return sqrt(max(16 * jitter, self.bank.noise_variance()))
 
     def ahead(self, duration: float) -> float:
-        return self.mean + self.bank.travel(duration, self.unit())
+        share = 0.0 if self.drift_given else self.long_run.share(duration, BLOCK * self.unit())
+        return (
+            self.mean + (1 - share) * self.bank.travel(duration, self.unit()) + share * self.long_run.drift * duration
+        )

@@ -9,12 +9,8 @@ from typing import NamedTuple
 
 # The chance, at each reading, that another member becomes the right one: a floor, and a part that falls with age.
 SWITCHING, YOUNG_SWITCHING = 1.5e-4, 0.05
-# Wear often speeds up before the readings can show it, so a forecast weighs the members that grow this much more.
-FORESIGHT = 16.0
 # A forecast leaves out members lighter than this, to save time.
 LEAST_WEIGHT = 0.002
-# People watch the side that a quantity creeps toward: the odds, before any reading, that a drift points that way.
-TOWARD = 4.0
 
 
 class Member(NamedTuple):

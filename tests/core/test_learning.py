@@ -73,6 +73,16 @@ def test_a_staircase_fires_on_the_step_that_reaches_the_level(top):
     assert -100 <= time - np.argmax(ys >= 90) <= 100  # half a step
 
 
+@pytest.mark.parametrize("hour", range(0, 24, 4))
+@pytest.mark.parametrize("size", [0.0, 0.3])
+def test_a_disk_that_fills_by_day_is_forecast_by_its_long_run(hour, size):
+    hours = np.arange(24 * 20 + hour)
+    ys = np.cumsum(np.maximum(np.sin(hours * np.pi / 12), 0) * np.pi) + size * noise(len(hours))  # 24 a day
+    tracker, warner = Tracker(above=ys[-1] + 240), Tracker(above=ys[-1] + 100, lead=48)
+    assert tracker.update_many(ys) == warner.update_many(ys) == []
+    assert tracker.forecast().quantile(0.5) == pytest.approx(240, rel=0.15)
+
+
 def test_a_louder_sensor_is_learned_without_an_alarm():
     tracker = Tracker(above=60)
     assert tracker.update_many(np.r_[0.1 * noise(1000), 10 * noise(500, 1)]) == []
