@@ -90,11 +90,17 @@ class GrowingFile(LineSource):
             self._print = fingerprint(self.file, self.offset)
         elif following is not None:
             with suppress(FileNotFoundError):  # it moved again
-                file, old = FileIO(following), self.file
-                old.close()
-                self._begin(file)
-                self.say(f"{self.path} was rotated: going on with {following.name}")
+                self._move_to(FileIO(following))
         return data
+
+    def _move_to(self, file: FileIO) -> None:
+        with self.file as old:
+            overwritten = os.fstat(old.fileno()).st_nlink == 0
+        if overwritten and self.offset and fingerprint(file, self.offset) == self._print:
+            self.file, self._inode = file, os.fstat(file.fileno()).st_ino  # a longer copy, as rsync leaves
+        else:
+            self._begin(file)
+            self.say(f"{self.path} was rotated: going on with {file.name}")
 
     def _following(self) -> Path | None:
         """The file that comes after the open one, once the writer has moved on to it."""

@@ -10,16 +10,19 @@ import numpy as np
 
 from streamtrack.adapters.files import LineReader, ReadOptions
 from streamtrack.adapters.files.cells import NoRowsError
-from streamtrack.adapters.files.layout import find_layout
+from streamtrack.adapters.files.layout import find_layout, split
 from streamtrack.adapters.files.live import MAX_WAITING
 from streamtrack.adapters.files.tally import UNREADABLE
 from streamtrack.adapters.files.text import BOM, MAX_LINE
+from streamtrack.adapters.files.vocabulary import is_usual_name
 from streamtrack.adapters.live.source import Arrivals, Counts, Say, Source
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch, Keys
 from streamtrack.errors import InputError
 
 CHUNK = 1 << 20  # bytes taken at a time
+PATIENCE = 5  # lines, after which JSON without a reading is refused
+VACANT = "nothing in the columns used"
 
 
 class LineSource(Source):
@@ -39,19 +42,19 @@ class LineSource(Source):
             raise InputError(f"{name}: {error}") from None
         self.rest = b""  # a line whose end has not come
         self.skipping = False  # to the end of a line that is too long
-        self._first_lines: list[str] | None = None  # of a new text, until they show whether it has a header
+        self._first_lines: list[str] | None = None  # of a new text, until they show its columns
 
     def start_again(self) -> None:
         """A new text begins, which may have a header of its own or go on without one."""
         if self.rest:
             self.counts.refuse(1, f"{self.name}: the line {self.rest[:60]!r} was never finished")
         self.rest, self.skipping = b"", False
-        self._first_lines = [] if self.reader.settled else None
+        self._first_lines = []
 
     @property
     def undecided(self) -> bool:
         """Whether all lines of this text so far wait for its first row."""
-        return not self.reader.settled or self._first_lines is not None
+        return self._first_lines is not None
 
     def take(self, data: bytes) -> Arrivals:
         if self.skipping:
@@ -61,7 +64,7 @@ class LineSource(Source):
         if len(self.rest) >= MAX_LINE:
             self.counts.refuse(1, f"{self.name}: a line is longer than the limit of {MAX_LINE:,} bytes")
             self.rest, self.skipping = b"", True
-        if not found:
+        if not found and not (self.ended and self._first_lines):
             return []
         try:
             batch = self._read(whole.decode(self.encoding, "replace").split("\n"))
@@ -75,17 +78,33 @@ class LineSource(Source):
     def _read(self, lines: list[str]) -> Batch:
         if self._first_lines is not None:
             lines = self._first_lines = self._first_lines + lines
-            if not self._choose_reader(lines):
+            if not (self._choose_reader(lines) if self.reader.settled else self._show_a_table(lines)):
                 return Batch(np.empty(0))
             self._first_lines = None
-        reader = self.reader
-        settled, bad = reader.settled, reader.tally.set_aside.get(UNREADABLE, 0)
+        reader, settled = self.reader, self.reader.settled
+        unreadable, vacant = (reader.tally.set_aside.get(reason, 0) for reason in (UNREADABLE, VACANT))
         batch = reader.feed(lines)
         if reader.settled and not settled:
             self.say(reader.choice())
-        if bad := reader.tally.set_aside.get(UNREADABLE, 0) - bad:
-            self.counts.refuse(bad, f"{self.name}, {reader.problem}")
+        if vacant := reader.tally.set_aside.get(VACANT, 0) - vacant:
+            self.counts.refuse(vacant, f"{self.name}: a line has {VACANT}")
+        if unreadable := reader.tally.set_aside.get(UNREADABLE, 0) - unreadable:
+            self.counts.refuse(unreadable, f"{self.name}, {reader.problem}")
         return batch
+
+    def _show_a_table(self, lines: list[str]) -> bool:
+        """Whether the first lines can settle the columns. One stray line among them must not do so, nor stop us."""
+        while (stray := _stray(lines)) is not None:
+            self.counts.refuse(1, f"{self.name}: {lines.pop(stray)!r:.60} is no row")
+        trial = LineReader(self.options)
+        try:
+            trial.feed(lines)
+        except InputError as error:
+            # A header has named all columns, but later JSON objects may have other fields.
+            if not lines[0].startswith("{") or len(lines) >= PATIENCE or self.ended:
+                raise
+            self.say(f"{self.name}: {error}; waiting for more lines")
+        return trial.settled
 
     def _choose_reader(self, lines: list[str]) -> bool:
         """Keep the columns so far, unless the new text has a header that moves them. False until that shows."""
@@ -104,6 +123,16 @@ class LineSource(Source):
             raise InputError(f"it now has the columns {layout.names!s:.100}, unlike before ({self.reader.choice()})")
         self.reader = LineReader(self.options)
         return True
+
+
+def _stray(lines: list[str]) -> int | None:
+    """Which of the first two lines is plainly broken: JSON that is cut short, or a row far wider than its header."""
+    if len(lines) < 2:
+        return None
+    if lines[0].startswith("{"):
+        return None if lines[0].rstrip().endswith(("{", "}")) else 0
+    names = lines[0].split(",")
+    return 1 if sum(map(is_usual_name, names)) > 1 and len(split(lines[1], ",")) > len(names) + 1 else None
 
 
 class StandardInput(LineSource):
@@ -127,6 +156,6 @@ class StandardInput(LineSource):
         self.behind = size >= CHUNK // 32
         data = b"".join(pieces)
         arrivals = self.take(data + b"\n" if self.ended and (data or self.rest)[-1:] not in b"\n" else data)
-        if self.ended and not self.reader.settled and self.reader.lines:
+        if self.ended and self._first_lines:
             self.say("standard input had no rows with numbers in it")
         return arrivals

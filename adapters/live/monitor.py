@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,10 @@ class Monitor:
             gate.adopt(Batch(np.empty(0), None if clock is None else Timeline(np.empty(0), clock), NO_KEYS))
 
     def take(self, form: Form, batch: Batch) -> None:
+        # With one object for equal forms and clocks, no key's need be compared field by field.
+        form = _shared(form)
+        if batch.times is not None and form.clock is not None:
+            batch = replace(batch, times=Timeline(batch.times.seconds, form.clock))
         with self.lock:
             batch = self._admit(form, _compact(batch))
             names = _keys(batch).names
@@ -157,6 +162,11 @@ class Monitor:
         now, notes = time.time(), self.ledger.notes
         for code in np.flatnonzero(np.bincount(usable)).tolist():
             notes[keys.names[code]].heard = now
+
+
+@lru_cache(100)
+def _shared(form: Form) -> Form:
+    return form
 
 
 def _keys(batch: Batch) -> Keys:

@@ -8,6 +8,7 @@ import secrets
 import select
 import ssl
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,13 @@ class Subscriber(Source):
             farewell.SessionExpiryInterval = 0
         self.client.on_disconnect = None
         self.client.disconnect(properties=farewell)
+        if not self._durable and self.options.mqtt3 and self.connected:
+            # In 3.1.1 a session never expires, and only a clean one of the same name ends it.
+            successor = make_client(self.broker, self.options, self.name, clean_session=True)
+            with suppress(OSError):
+                successor.connect(self.broker.host, self.broker.port)
+                successor.loop()
+                successor.disconnect()
 
     def _readable(self, timeout: float) -> bool:
         sock: Any = self.client.socket()

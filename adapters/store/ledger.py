@@ -6,10 +6,9 @@ was. So the file has each event exactly once, and a kill between the two can onl
 
 import math
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from itertools import islice
 from typing import Any
 
 from streamtrack.adapters.records import Record, event_fields, to_json, what_happened
@@ -25,10 +24,13 @@ KEPT_EVENTS = 100_000  # without a file, for a broker that is away
 
 def saved_position(database: Database, source: str) -> Any:
     """Where the source stood at the last commit, or None. `source` says what it is, and must be what it was."""
-    with database.naming_errors():
-        if database.header.get("source", source) != source:
-            raise InputError(f"it belongs to another input: {database.header['source']}, not {source}")
-    return database.header.get("position")
+    header = database.header
+    if header.get("source") == source:
+        return header["position"]
+    if header.get("units") or header.get("events"):  # an empty state, as after a mistyped topic, is free for any
+        with database.naming_errors():
+            raise InputError(f"it belongs to another input: {header['source']}, not {source}")
+    return None
 
 
 class Ledger:
@@ -48,7 +50,7 @@ class Ledger:
         self._changed: dict[Any, None] = {}
         self._rows: dict[Any, int] = {}  # each saved key's row
         self._last_row = 0
-        self._latest: deque[Record] = deque(maxlen=KEPT_EVENTS)
+        self._latest: list[Record] = []  # without a file, the events that may still be wanted
         if database is not None:
             saved_position(database, source)
             with database.naming_errors():
@@ -100,7 +102,9 @@ class Ledger:
         """Store the changed keys, the queued events and the position. After an error it can be called again."""
         started = time.monotonic()
         if self.database is None:
-            self._latest.extend(self.pending)
+            wanted = min(self.events - min(self.handed.values(), default=0), KEPT_EVENTS)
+            del self._latest[: max(len(self._latest) - wanted, 0)]
+            self._latest += self.pending
         else:
             self._write(self.database, position)
         self.events += len(self.pending)
@@ -113,8 +117,9 @@ class Ledger:
         if self.database is not None:
             with self.database.naming_errors():
                 return number, self.database.events(number, limit)
-        wanted = list(islice(reversed(self._latest), self.events - number))
-        return self.events - len(wanted), wanted[: -limit - 1 : -1]
+        gone = self.events - len(self._latest)
+        first = max(number - gone, 0)
+        return gone + first, self._latest[first : first + limit]
 
     def hand_out(self, consumer: str = "output") -> Iterator[list[Record]]:
         """The committed events that a consumer has not had. A page counts as taken when the next is asked for."""

@@ -230,3 +230,41 @@ def test_the_position_of_another_file_is_refused_but_a_moved_one_goes_on(log):
     log.path.replace(other)
     with closing(GrowingFile(other, ReadOptions(), log.source.position, Counts(), print)) as moved:
         assert moved.poll(0)[0][1].readings.tolist() == [3]
+
+
+def test_a_longer_copy_that_takes_the_place_of_the_file_is_read_on(log):
+    log.path.with_name("copy").write_text(log.path.read_text() + "3,a,3\n")
+    log.path.with_name("copy").replace(log.path)
+    assert log.look() == [0, 1, 2, 3]
+
+
+def test_without_a_file_all_events_are_printed_and_only_those_for_an_absent_broker_are_bounded(monkeypatch):
+    monkeypatch.setattr("streamtrack.adapters.store.ledger.KEPT_EVENTS", 5)
+    monitor = monitor_of()
+    ledger = monitor.ledger
+    ledger.handed["published"] = 0
+    for _ in range(3):
+        give(monitor, [(0, "a", 11), (0, "a", 0)] * 20, None)
+        ledger.commit(None)
+        assert sum(map(len, ledger.hand_out())) == 20
+    before, waiting = ledger.events_after(0)
+    assert (before, len(waiting), json.loads(waiting[0].line)["time"]) == (35, 25, 71)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{cut sho|1|2|3",
+        "starting|1|oops|2|3",
+        "time,value|x,y,z,4|1,1|2,2|3,3",
+        '{"status": "up 1"}|{"t": 1, "value": 1}|{"t": 2, "value": 2}|{"t": 3, "value": 3}',
+    ],
+)
+def test_a_stray_line_among_the_first_is_only_counted(tmp_path, text):
+    log = Log(tmp_path, restarts=False)
+    with closing(log.source):
+        for line in text.split("|"):
+            append(log.path, f"{line}\n")
+            log.look()
+    assert log.read == [1, 2, 3]
+    assert log.counts.bad <= 1
