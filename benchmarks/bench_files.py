@@ -5,17 +5,14 @@ Set STREAMTRACK_BENCH_HUGE=1 to compare memory at 1e8 rows as well; that needs 4
 
 import os
 import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import Comparison
+from harness import Comparison, measure, python
 
 ROWS, PEER_ROWS, KEYS = 10_000_000, 1_000_000, 1000
 
-# In a process of its own, since a child's peak memory starts from that of its parent.
 WRITE = """
 import sys, numpy as np, pyarrow as pa, pyarrow.csv as csv
 rows, keys, random = int(sys.argv[2]), int(sys.argv[3]), np.random.default_rng(0)
@@ -41,21 +38,6 @@ for row, _ in itertools.islice(rows, int(sys.argv[2])):
     detectors[row["sensor"]].update(row["value"])
 print(time.perf_counter() - started)
 """
-
-
-def python(*arguments: object) -> list[str]:
-    return [sys.executable, *map(str, arguments)]
-
-
-def measure(command: list[str]) -> tuple[float, float]:
-    """A process's seconds and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def track(path: Path, rows: int, keys: int, repeats: int = 1) -> tuple[float, float]:

@@ -1,8 +1,18 @@
 """What every benchmark shares: timing a job beside its peer in the same run."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+# A small process starts the one to be measured, since a child's peak memory starts from that of its parent.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -40,3 +50,21 @@ def per_reading(make_update: Callable[[], Callable[[float], object]], ys: Sequen
             update(y)
 
     return best_time(job) / len(ys)
+
+
+def python(*arguments: object) -> list[str]:
+    return [sys.executable, *map(str, arguments)]
+
+
+def measure(command: list[str]) -> tuple[float, float]:
+    """A process's seconds and peak megabytes."""
+    seconds, peak = map(float, subprocess.check_output(python("-c", MEASURE, *command)).split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def amount(value: float, unit: str) -> str:
+    if unit == "s":
+        for size, name in ((1e-9, "ns"), (1e-6, "µs"), (1e-3, "ms")):
+            if value < 999.5 * size:
+                return f"{value / size:.3g} {name}"
+    return f"{value:.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
