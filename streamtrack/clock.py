@@ -5,6 +5,7 @@ how the user wrote them, so that results come back in the same form.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, Literal, TypeAlias
@@ -19,6 +20,9 @@ Time: TypeAlias = float | datetime | date | np.datetime64
 Duration: TypeAlias = float | timedelta | np.timedelta64
 
 EPOCH = datetime(1970, 1, 1)
+UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
+NANOSECONDS = np.dtype("datetime64[ns]")
+_minus: Any = datetime.__sub__  # to the microsecond, also for a subclass that has more
 FIRST_SECOND = (datetime(1, 1, 2) - EPOCH).total_seconds()
 LAST_SECOND = (datetime(9999, 12, 30) - EPOCH).total_seconds()
 
@@ -84,12 +88,16 @@ class Timeline:
 
 def read_time(t: object, likely: Clock = NUMBERS) -> tuple[float, Clock]:
     """One time as seconds and its clock. `likely` is returned if it fits, which saves making a clock."""
-    if isinstance(t, datetime) and t == t:  # pandas' NaT is a datetime that differs from itself
+    if type(t) is datetime or (isinstance(t, datetime) and t == t):  # pandas' NaT differs from itself
         zone = t.tzinfo
         if zone is None:
-            return datetime.__sub__(t, EPOCH).total_seconds(), DATETIMES
-        return datetime.timestamp(t), likely if likely.zone == zone else Clock("datetime", zone)
-    if isinstance(t, np.datetime64) and t == t:
+            return _minus(t, EPOCH).total_seconds(), DATETIMES
+        return _minus(t, UTC_EPOCH).total_seconds(), likely if likely.zone == zone else Clock("datetime", zone)
+    if type(t) is np.datetime64 and (item := t.item()) is not None:  # far quicker than a change of unit
+        if type(item) is datetime:
+            return (item - EPOCH).total_seconds(), DATETIME64
+        if type(item) is int and t.dtype == NANOSECONDS:
+            return item // 1000 / 1e6, DATETIME64
         return int(t.astype("datetime64[us]").view(np.int64)) / 1e6, DATETIME64
     if type(t) is date:
         return (t - EPOCH.date()).total_seconds(), DATES
@@ -111,7 +119,12 @@ def read_times(ts: Any, first_index: int = 0) -> Timeline:
     """A list, an array or a pandas, polars or Arrow column of times. Errors count rows from `first_index`."""
     if isinstance(ts, Timeline):
         return ts
-    if isinstance(ts, list | tuple) and not set(map(type, ts)) <= {int, float, np.float64, np.int64}:
+    if isinstance(ts, list | tuple) and not (kinds := set(map(type, ts))) <= {int, float, np.float64, np.int64}:
+        if kinds == {datetime}:
+            clock = read_time(ts[-1])[1]
+            epoch = EPOCH if clock.zone is None else UTC_EPOCH
+            with suppress(TypeError):  # some have a zone and some do not, which the loop below explains
+                return Timeline(np.array([(t - epoch).total_seconds() for t in ts]), clock)
         return _read_each(ts, first_index)
     dtype = getattr(ts, "dtype", None) if hasattr(ts, "dtype") else getattr(ts, "type", None)
     zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)

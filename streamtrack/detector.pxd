@@ -1,6 +1,6 @@
 cimport cython
 
-cdef double LIMIT
+cdef double LIMIT, NAN
 
 
 cdef class Detector:
@@ -19,7 +19,7 @@ cdef class Detector:
     cdef int require_next(self, object clock, double t, bint timed) except -1
     cdef int admit(self, object clock, double t, bint timed) except -1
 
-    @cython.locals(reading=double, seconds=double)
+    @cython.locals(plain=bint, reading=double, seconds=double)
     cpdef object update(self, object y, object t=*)
 
     @cython.locals(i=Py_ssize_t, timed=bint, tracing=bint)

@@ -5,7 +5,6 @@ same `step`. For saving it gives its `settings`, lists its changing fields in `S
 other objects that have such a list.
 """
 
-import json
 from datetime import timedelta, timezone
 from importlib import import_module
 from typing import Any, Self
@@ -16,10 +15,12 @@ import numpy as np
 from streamtrack import state
 from streamtrack.clock import NUMBERS, Clock, Time, read_time, read_times, require_same_family
 from streamtrack.errors import LARGEST, InputError
-from streamtrack.readings import read_reading, read_readings, sliceable
+from streamtrack.readings import PLAIN_NUMBERS, read_reading, read_readings, sliceable
 
 COMPILED = cython.compiled
 LIMIT = LARGEST
+INT64 = np.int64
+NAN = float("nan")
 CHUNK = 65536  # rows converted at a time
 
 # The only classes that saved bytes can name, and where each lives.
@@ -93,21 +94,22 @@ class Detector:
 
     def update(self, y: Any, t: Any = None) -> Any:
         """Take one reading and return an event or None. None and NaN are missing readings: only time passes."""
-        if isinstance(y, float) or y is True or y is False or (type(y) is int and y.bit_length() < 64):
+        if isinstance(y, float) or (y.bit_length() < 64 if type(y) is int else type(y) in PLAIN_NUMBERS):
             reading = float(y)
             if abs(reading) > LIMIT:
                 read_reading(y)
         else:
-            reading = read_reading(y)
+            reading = NAN if y is None else read_reading(y)
         if t is None:
             if self.clock is not NUMBERS:
                 self.admit(NUMBERS, 1.0, False)
             seconds = self.now + 1.0
         else:
-            if (isinstance(t, float) or (type(t) is int and t.bit_length() < 64)) and abs(float(t)) <= LIMIT:
+            plain = isinstance(t, float) or (t.bit_length() < 64 if type(t) is int else type(t) is INT64)
+            if plain and abs(float(t)) <= LIMIT:
                 seconds, clock = float(t), NUMBERS
             else:
-                seconds, clock = read_time(t, self.clock or NUMBERS)
+                seconds, clock = read_time(t, NUMBERS if self.clock is None else self.clock)
             if clock is not self.clock or seconds < self.now:
                 self.admit(clock, seconds, True)
         return self.event(reading) if self.advance(reading, seconds) else None
@@ -176,7 +178,7 @@ class Detector:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The key and the clock travel beside the bytes, since pickle can carry any key and any time zone.
-        return _unpickle, (type(self), json.dumps(self.settings()), self.key, self.snapshot())
+        return _unpickle, (type(self), state.pack(self.settings(), state.dump(self.parts())), self.key, self.clock)
 
     # The steps behind those calls.
 
@@ -236,10 +238,11 @@ class Detector:
         return 0
 
 
-def _unpickle(cls: Any, settings: str, key: Any, snapshot: tuple[Any, Any]) -> Any:
-    detector = cls.from_settings(json.loads(settings))
+def _unpickle(cls: Any, data: bytes, key: Any, clock: Any) -> Any:
+    settings, numbers = state.unpack(data)
+    detector = cls.from_settings(settings)
     detector.key = key
-    detector.restore(snapshot)
+    detector.restore((clock, numbers))
     return detector
 
 

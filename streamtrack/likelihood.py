@@ -8,6 +8,7 @@ vary from unit to unit, as a normal random effect.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,10 @@ class Differences:
     steps: Floats  # the time between the two
     starts: NDArray[np.intp]  # each unit's first row
     whole_first: bool = False  # that row is the first reading itself, at which the walk is zero
+
+    @cached_property
+    def columns(self) -> Floats:
+        return np.asfortranarray(np.column_stack([self.values, self.design]))  # as LAPACK takes them without a copy
 
     @cached_property
     def least_variance(self) -> float:
@@ -48,12 +53,13 @@ def solve_at(rows: Differences, sizes: Mapping[str, float]) -> Solution:
     from scipy.linalg.lapack import dpbtrf, dtbtrs
 
     walk, noise, spread = (sizes[name] ** 2 for name in SIZES)
-    band = np.stack([walk * rows.steps + 2 * noise, np.full(len(rows.steps), -noise)])
+    band = np.full((2, len(rows.steps)), -noise, order="F")
+    band[0] = walk * rows.steps + 2 * noise
     band[0, rows.starts] -= noise * rows.whole_first
     band[0] += 1e-13 * band[0].mean() + rows.least_variance
     band[1, rows.starts - 1] = 0
-    factor = dpbtrf(band, lower=1)[0]
-    white = dtbtrs(factor, np.column_stack([rows.values, rows.design]), uplo="L")[0]
+    factor = dpbtrf(band, lower=1, overwrite_ab=1)[0]
+    white = dtbtrs(factor, rows.columns, uplo="L")[0]
     products, log_determinant = white.T @ white, 2 * np.log(factor[0]).sum()
     if spread > 0:
         by_unit = np.add.reduceat(white * white[:, 1:2], rows.starts)
@@ -93,15 +99,15 @@ def maximise(rows: Differences, fixed: Mapping[str, float]) -> Solution:
         return -solve_at(rows, sizes_at(x)).log_likelihood
 
     corners = np.vstack([np.ones(len(free)), 1 - 0.4 * np.eye(len(free))])
-    options = {"xatol": 1e-3, "fatol": 1e-4, "initial_simplex": corners, "maxfev": 600}
+    options = {"xatol": 1e-3, "fatol": 1e-3, "initial_simplex": corners, "maxfev": 600}
     best = np.abs(minimize(cost, corners[0], method="Nelder-Mead", options=options).x)  # type: ignore[call-overload]
     least, moves = cost(best), np.diag(0.02 * np.maximum(best, 0.2))
-    curvature = np.array(
-        [
-            [cost(best + a + b) - cost(best + a - b) - cost(best - a + b) + cost(best - a - b) for a in moves]
-            for b in moves
-        ]
-    ) / (4 * np.outer(np.diag(moves), np.diag(moves)))
+    alone = [cost(best + move) + cost(best - move) - 2 * least for move in moves]
+    curvature = np.diag(alone)
+    for a, b in combinations(range(len(free)), 2):
+        together = cost(best + moves[a] + moves[b]) + cost(best - moves[a] - moves[b]) - 2 * least
+        curvature[a, b] = curvature[b, a] = (together - alone[a] - alone[b]) / 2
+    curvature /= np.outer(np.diag(moves), np.diag(moves))
     variances = np.diag(np.linalg.pinv(curvature))
     errors = np.sqrt(np.where(variances > 0, variances, np.inf)) * units
     for place in range(len(free)):
@@ -118,11 +124,12 @@ def maximise(rows: Differences, fixed: Mapping[str, float]) -> Solution:
 def _first_guess(rows: Differences, fixed: Mapping[str, float]) -> dict[str, float]:
     """The best of a wide range of ratios of walk to noise, each at its own best overall size."""
     interval = float(rows.steps.mean()) or 1.0
+    duration = interval * len(rows.steps) / len(rows.starts)
+    spread = float(np.std(np.add.reduceat(rows.values, rows.starts))) / duration
     guesses = []
     for ratio in np.geomspace(0.3 / len(rows.steps), 30, 10):
         shape = {"walk": ratio / np.sqrt(interval), "noise": 1.0, "spread": 0.0}
         size = max(float(np.sqrt(np.mean(solve_at(rows, shape).residuals ** 2))), 1e-90)
-        duration = interval * len(rows.steps) / len(rows.starts)
-        spread = float(np.std(np.add.reduceat(rows.values, rows.starts))) / duration + 0.1 * size / duration
-        guesses.append({"walk": size * shape["walk"], "noise": size, "spread": spread} | dict(fixed))
+        guess = {"walk": size * shape["walk"], "noise": size, "spread": spread + 0.1 * size / duration}
+        guesses.append(guess | dict(fixed))
     return max(guesses, key=lambda sizes: solve_at(rows, sizes).log_likelihood)

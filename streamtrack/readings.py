@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from numbers import Number
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from streamtrack.clock import Floats
 from streamtrack.errors import LARGEST, InputError
+
+PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.int16, np.bool_})
 
 
 def read_reading(y: Any) -> float:
@@ -41,7 +44,10 @@ def read_readings(ys: Any, first_index: int = 0, check_size: bool = True) -> Flo
     """A list, an array or a pandas, polars or Arrow column of readings. Errors count rows from `first_index`."""
     if isinstance(ys, np.ma.MaskedArray):
         ys = ys.tolist()
-    if not isinstance(ys, list | tuple) or set(map(type, ys)) <= {float, int, np.float64}:
+    if isinstance(ys, list | tuple) and set(map(type, ys)) - {type(None)} <= PLAIN_NUMBERS:
+        with suppress(OverflowError):
+            ys = np.array(ys, dtype=np.float64)
+    if not isinstance(ys, list | tuple):
         ys = np.asarray(ys)
         if ys.ndim != 1:
             raise InputError(f"readings must be one column, not an array of shape {ys.shape}")

@@ -155,7 +155,8 @@ class Tracker(Detector):
         up, down = rule.above - self.reach(1), self.reach(-1) - rule.below
         if not 1 - self.passage.alive >= rule.confidence:
             # A forecast is dear. Skip it while the level is so far that a crossing is less likely than not.
-            stray = sqrt(self.passage.belief.variance + self.filter.hidden_rate() * rule.lead)
+            rate = 0.0 if self.filter.caution() > 0 else self.filter.hidden_rate()
+            stray = sqrt(self.passage.belief.variance + rate * rule.lead)
             if isnan(self.filter.mean) or (rule.confidence >= 0.5 and min(up, down) > 2 * stray):
                 return 0
             if self.outlook().by(rule.lead) < rule.confidence:
@@ -163,7 +164,11 @@ class Tracker(Detector):
         return 1 if up <= down else -1
 
     def is_back(self) -> bool:
-        back = self.alarm_side * (self.alarm_mark - self.reach(self.alarm_side))
+        side = self.alarm_side
+        back = side * (self.alarm_mark - self.reach(side))
+        if back > 0 and self.rule.lead > 0:  # a warning stands while the drift could still bear it out
+            steepest = side * self.filter.drift_now() + 3 * self.filter.drift_std()
+            back = min(back, side * (self.alarm_mark - self.filter.mean) - steepest * self.rule.lead)
         if not back > 0:
             return False
         return back >= (self.filter.margin() if isnan(self.rule.clear) else self.rule.clear)
@@ -274,7 +279,7 @@ class Tracker(Detector):
         return self.filter.courses(self.rule.above, self.rule.below)
 
     def belief(self) -> Belief:
-        belief = Belief()
+        belief = Belief.__new__(Belief)
         self.filter.describe(belief)
         return belief
 

@@ -87,8 +87,12 @@ class ChangeDetector(Detector):
         self.warning = self.evidence > least
         if self.evidence <= threshold:
             return False
-        self.found = describe(self.splits, self.trend, self.evidence)
-        self.start_afresh()
+        try:
+            self.found = describe(self.splits, self.trend, self.evidence)
+        except (ArithmeticError, ValueError) as error:  # sums that no readings could give pass the checks on loading
+            raise InputError("the state that this detector was loaded from is damaged; it starts afresh") from error
+        finally:
+            self.start_afresh()
         return True
 
     def event(self, y: float) -> ChangeEvent:

@@ -65,6 +65,8 @@ cdef class Bank:
     @cython.locals(j=Py_ssize_t)
     cdef double rate(self, double interval) noexcept
     @cython.locals(j=Py_ssize_t)
+    cdef double drift_variance(self) noexcept
+    @cython.locals(j=Py_ssize_t)
     cdef double travel(self, double duration, double interval) noexcept
     @cython.locals(j=Py_ssize_t, least=double)
     cdef list courses(self, double offset, double extra_variance, double error_rate, double interval)

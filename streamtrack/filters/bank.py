@@ -282,18 +282,29 @@ class Bank:
             total += self.weight[j] * self.design.roughness[j] * self.scale[j]
         return self.design.rate + total / interval
 
+    def drift_variance(self) -> float:
+        drift, total = self.drift(), 0.0
+        for j in range(SIZE):
+            total += self.weight[j] * (self.slope_variance[j] + (self.slope[j] - drift) * (self.slope[j] - drift))
+        return total * self.doubt()
+
     def travel(self, duration: float, interval: float) -> float:
         """The expected change over `duration`. A slope that could well be chance is not carried forward."""
-        drift = self.drift()
-        steps, change, variance = duration / interval, 0.0, 0.0
+        drift, sure = self.drift(), 9.0  # squared standard errors; more while the scale itself is unsure
+        if self.design.learns[0]:
+            if self.readings < 6:
+                return 0.0
+            sure += 3000 / (self.readings * self.readings)
+        chance = sure * self.drift_variance() / (drift * drift) if drift * drift > 0 else 1.0
+        if not chance < 1:
+            return 0.0
+        steps, change = duration / interval, 0.0
         if steps > self.readings:  # growth that was seen for a short time is not carried on for a long one
             steps = self.readings * self.readings / steps
         for j in range(SIZE):
             grown = min(self.growth_of(j) * steps, 3.0) if self.weight[j] > 0.01 else 0.0
             change += self.weight[j] * self.slope[j] * duration * (expm1(grown) / grown if grown > 0 else 1.0)
-            variance += self.weight[j] * (self.slope_variance[j] + (self.slope[j] - drift) * (self.slope[j] - drift))
-        chance = 9 * variance * self.doubt() / (drift * drift) if drift * drift > 0 else 1.0
-        return change * (1 - chance * chance) if chance < 1 else 0.0
+        return change * (1 - chance * chance)
 
     def courses(self, offset: float, extra_variance: float, error_rate: float, interval: float) -> list[Course]:
         doubt, least = self.doubt(), table.LEAST_WEIGHT

@@ -15,6 +15,7 @@ cdef class Filter:
     cdef bint is_ready(self) noexcept
     cdef double caution(self) noexcept
     cdef double drift_now(self) noexcept
+    cdef double drift_std(self) noexcept
     cdef double hidden_rate(self) noexcept
     cdef double error_rate(self) noexcept
     cdef double margin(self) noexcept

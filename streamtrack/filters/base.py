@@ -88,6 +88,9 @@ class Filter:
     def drift_now(self) -> float:
         return 0.0
 
+    def drift_std(self) -> float:
+        return 0.0
+
     def hidden_rate(self) -> float:
         """The variance that the hidden value gains per unit of time."""
         return 0.0

@@ -60,7 +60,7 @@ class LearningFilter(Filter):
         return [self, self.bank, self.long_run]
 
     def check_state(self) -> None:
-        if self.held >= RUN:
+        if not 0 <= self.held < RUN:
             raise ValueError("too many readings are held")
 
     def unit(self) -> float:
@@ -265,6 +265,9 @@ class LearningFilter(Filter):
 
     def drift_now(self) -> float:
         return self.bank.drift()
+
+    def drift_std(self) -> float:
+        return sqrt(self.bank.drift_variance())
 
     def hidden_rate(self) -> float:
         return max(self.bank.rate(self.unit()) - self.walk_rate, 0.0)

@@ -83,6 +83,13 @@ def test_a_disk_that_fills_by_day_is_forecast_by_its_long_run(hour, size):
     assert tracker.forecast().quantile(0.5) == pytest.approx(240, rel=0.15)
 
 
+@rules
+@pytest.mark.parametrize("seed", range(5))
+def test_a_long_lead_warns_once_for_each_filling(confidence, seed):
+    ys = np.tile(np.arange(1900) * 0.02, 2) + noise(3800, seed)
+    assert fired(ys, above=35, lead=600, confidence=confidence) == pytest.approx([1150, 3050], abs=120)
+
+
 def test_a_louder_sensor_is_learned_without_an_alarm():
     tracker = Tracker(above=60)
     assert tracker.update_many(np.r_[0.1 * noise(1000), 10 * noise(500, 1)]) == []

@@ -1,6 +1,10 @@
 """Damaged bytes are refused, and those of every released format still load."""
 
 import contextlib
+import json
+from array import array
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +13,9 @@ from hypothesis import strategies as st
 
 from streamtrack import InputError, Model, Tracker, state
 from streamtrack.changepoint import ChangeDetector
+from streamtrack.detector import Detector
+
+SAMPLES = json.loads(Path(__file__).with_name("states_1.json").read_text())
 
 
 def saved(model=None):
@@ -34,6 +41,42 @@ def saved(model=None):
 def test_refusals(data, words):
     with pytest.raises(InputError, match=words):
         Tracker.from_bytes(data)
+
+
+def with_field(data, part, name, value):
+    """The same state with one number replaced, under a right checksum."""
+    detector = Detector.from_bytes(data)
+    parts, (header, numbers) = detector.parts(), state.unpack(data)
+    before = SimpleNamespace(**{field: getattr(parts[part], field) for field in parts[part].STATE})
+    before.STATE = parts[part].STATE[: parts[part].STATE.index(name)]
+    place = len(state.dump([*parts[:part], before]))
+    return state.pack(header, [*numbers[:place], value, *numbers[place + 1 :]])
+
+
+@pytest.mark.parametrize("held", [-1e30, -1, 4])
+def test_a_count_that_would_index_outside_is_refused(held):
+    with pytest.raises(InputError, match="damaged"):
+        Tracker.from_bytes(with_field(saved(), 1, "held", held))
+
+
+def test_a_change_detector_with_impossible_sums_says_so():
+    detector = ChangeDetector()
+    detector.update_many(np.random.default_rng(0).normal(0, 1, 30))
+    detector.splits.hull = array("d", [-number for number in detector.splits.hull])
+    with pytest.raises(InputError, match="damaged"):
+        ChangeDetector.from_bytes(detector.to_bytes()).update_many([500] * 9)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_released_states_go_on(name):
+    """Each sample is of format 1, and holds the first 60 of these readings."""
+    ys = np.arange(200) / 15 + np.sin(np.arange(200) ** 2) + 4 * (np.arange(200) > 120)
+    restored = Detector.from_bytes(bytes.fromhex(SAMPLES[name]))
+    unbroken = restored.spawn(restored.key)
+    unbroken.update_many(ys[:60])
+    events = restored.update_many(ys[60:])
+    assert [event.time for event in events] == [event.time for event in unbroken.update_many(ys[60:])] != []
+    assert state.dump(restored.parts()) == pytest.approx(state.dump(unbroken.parts()))
 
 
 @given(st.sampled_from([saved(), saved(Model(0, 0.1, 1, 0.1))]), st.integers(0, 60), st.floats())
