@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamtrack.adapters.live.clears import update_with_clears
+from streamtrack.adapters.live.repeats import Repeats
 from streamtrack.adapters.live.source import Counts
 from streamtrack.adapters.store.ledger import Ledger
 from streamtrack.adapters.store.units import Form
@@ -18,7 +19,6 @@ from streamtrack.clock import Clock, Timeline
 from streamtrack.errors import InputError
 from streamtrack.ordering import Verdict
 
-MOST_RECENT = 1000  # readings of one key at one time that are remembered, to know them if they come again
 CLOCK_SLACK = 60.0  # seconds that a sender's clock may run ahead of ours
 NO_KEYS = Keys(np.empty(0, np.int32), [])
 
@@ -46,8 +46,11 @@ class Monitor:
                 return
             self._arrived[0].update(names)
             self._may_hold = True
-            self._apply(self.ledger.gates[form.clock].sift(self._without_repeats(batch, batch.times)))
-            self._forget_passed(names)
+            repeats = Repeats(batch.times.seconds, batch.readings, _keys(batch), self.ledger.notes)
+            self.counts.repeated += len(repeats.rows)
+            fresh = batch[np.delete(np.arange(len(batch)), repeats.rows)] if repeats.rows else batch
+            self._apply(self.ledger.gates[form.clock].sift(fresh))
+            repeats.remember(self.fleet.detectors)
 
     def hurry(self, everything: bool = False) -> None:
         """Stop waiting for the next rows of the keys that have been quiet since the call before last."""
@@ -105,27 +108,6 @@ class Monitor:
     def _is_stray(self, key: Any) -> bool:
         """Whether a key has had so little that it may have been a test message or a device's first words."""
         return key not in self.fleet or self.fleet[key].count <= 2
-
-    def _without_repeats(self, batch: Batch, times: Timeline) -> Batch:
-        """Drop the rows that have come before. This precedes the gate, or a wild time could confirm itself."""
-        keys, notes = _keys(batch), self.ledger.notes
-        pairs = np.empty(len(batch), complex)
-        pairs.real, pairs.imag = times.seconds, np.where(np.isnan(batch.readings), np.inf, batch.readings)
-        seen = [dict.fromkeys(notes[key].recent, -1) for key in keys.names]
-        rows = range(len(batch))
-        firsts = map(dict.setdefault, map(seen.__getitem__, keys.codes.tolist()), pairs.tolist(), rows)
-        fresh = np.fromiter(firsts, np.int64, len(batch)) == np.arange(len(batch))
-        for key, own in zip(keys.names, seen, strict=True):
-            notes[key].recent = tuple(own)
-        self.counts.repeated += len(batch) - int(fresh.sum())
-        return batch if fresh.all() else batch[fresh]
-
-    def _forget_passed(self, names: Any) -> None:
-        """What is older than a key's latest time need not be remembered: the gate sets it aside as late."""
-        notes, detectors = self.ledger.notes, self.fleet.detectors
-        for key in names:
-            note, now = notes[key], detectors[key].now if key in detectors else -math.inf
-            note.recent = tuple([pair for pair in note.recent if pair.real >= now][-MOST_RECENT:])
 
     def _release(self, verdict: Verdict) -> None:
         self.ledger.touch(_keys(verdict.kept).names)

@@ -39,7 +39,7 @@ class Note:
     fired: float = math.nan  # the time of its latest event
     level: float = math.nan  # that event's level, until it has been reported as cleared
     heard: float = math.nan  # the wall clock at its latest usable reading
-    recent: tuple[complex, ...] = ()  # time + reading * 1j of the rows that the gate would let through again
+    recent: tuple[complex, ...] = ()  # time + reading * 1j of the rows that could pass again, in time order
 
 
 class Unit(NamedTuple):

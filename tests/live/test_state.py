@@ -1,6 +1,7 @@
 """`track --state` and `events`."""
 
 import random
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -72,6 +73,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(tmp_path):
     expected = records(process.communicate()[0])
     duration = time.monotonic() - started
     assert len(expected) > 100
+    resumed_at = set()
     while kills:
         state, log = tmp_path / f"{kills}.db", tmp_path / f"{kills}.out"
         status = None
@@ -85,10 +87,12 @@ def test_kills_at_random_moments_lose_and_double_nothing(tmp_path):
             status = process.returncode
             assert status in (0, -9), errors
             kills -= status == -9
+            resumed_at.update(re.findall(r"Going on after (\S+) rows", errors))
         assert list(read_events(state)) == expected
         assert list({event["id"]: event for event in records(log.read_text())}.values()) == expected
         for used in (state, log):
             used.unlink()
+    assert len(resumed_at) > 10, "the kills must fall within the replay"
 
 
 def test_events_that_were_committed_but_not_printed_come_at_the_next_run(cli, files, monkeypatch):
