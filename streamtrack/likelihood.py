@@ -1,6 +1,6 @@
 """Maximum likelihood for a regression whose errors are a random walk plus independent noise.
 
-The differences of such errors have a tridiagonal covariance, so one banded Cholesky factor gives the exact
+The differences of such errors have a tridiagonal covariance, so one factorisation gives the exact
 likelihood and the standardised one-step prediction errors, in time linear in the length. The first coefficient may
 vary from unit to unit, as a normal random effect.
 """
@@ -50,17 +50,19 @@ class Solution:
 
 def solve_at(rows: Differences, sizes: Mapping[str, float]) -> Solution:
     """The best coefficients at these sizes, by generalised least squares."""
-    from scipy.linalg.lapack import dpbtrf, dtbtrs
+    from scipy.linalg.lapack import dpttrf, dpttrs
 
     walk, noise, spread = (sizes[name] ** 2 for name in SIZES)
-    band = np.full((2, len(rows.steps)), -noise, order="F")
-    band[0] = walk * rows.steps + 2 * noise
-    band[0, rows.starts] -= noise * rows.whole_first
-    band[0] += 1e-13 * band[0].mean() + rows.least_variance
-    band[1, rows.starts - 1] = 0
-    factor = dpbtrf(band, lower=1, overwrite_ab=1)[0]
-    white = dtbtrs(factor, rows.columns, uplo="L")[0]
-    products, log_determinant = white.T @ white, 2 * np.log(factor[0]).sum()
+    diagonal, beside = walk * rows.steps + 2 * noise, np.full(len(rows.steps) - 1, -noise)
+    diagonal[rows.starts] -= noise * rows.whole_first
+    diagonal += 1e-14 * diagonal.mean() + rows.least_variance
+    beside[rows.starts[1:] - 1] = 0
+    variances, lower, _ = dpttrf(diagonal, beside, overwrite_d=True, overwrite_e=True)
+    # With the covariance as L D L', whitening is sqrt(D) L' times its inverse.
+    white = dpttrs(variances, lower, rows.columns)[0]
+    white[:-1] += lower[:, None] * white[1:]
+    white *= np.sqrt(variances)[:, None]
+    products, log_determinant = np.einsum("ij,ik->jk", white, white), np.log(variances).sum()
     if spread > 0:
         by_unit = np.add.reduceat(white * white[:, 1:2], rows.starts)
         shrink = spread / (1 + spread * by_unit[:, 1])
@@ -69,13 +71,15 @@ def solve_at(rows: Differences, sizes: Mapping[str, float]) -> Solution:
     norms = np.sqrt(np.diag(products)[1:].clip(1e-300))
     covariance = np.linalg.pinv(products[1:, 1:] / np.outer(norms, norms), hermitian=True) / np.outer(norms, norms)
     coefficients = covariance @ products[1:, 0]
-    residuals = white[:, 0] - white[:, 1:] @ coefficients
+    residuals = white[:, 0] - np.einsum("ij,j", white[:, 1:], coefficients)
     squares = 0.0
     if spread > 0:
         effects = shrink * np.add.reduceat(residuals * white[:, 1], rows.starts)
         residuals -= np.repeat(effects, np.diff(rows.starts, append=len(residuals))) * white[:, 1]
         squares = float(effects @ effects / spread)
-    log_likelihood = -0.5 * (residuals @ residuals + squares + log_determinant + len(residuals) * np.log(2 * np.pi))
+    log_likelihood = -0.5 * (
+        np.square(residuals).sum() + squares + log_determinant + len(residuals) * np.log(2 * np.pi)
+    )
     return Solution(
         dict(sizes), {}, coefficients, np.sqrt(np.abs(np.diag(covariance))), residuals, float(log_likelihood)
     )
