@@ -7,7 +7,8 @@ how the user wrote them, so that results come back in the same form.
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -66,6 +67,12 @@ NUMBERS = Clock("number")
 DATETIMES = Clock("datetime")
 DATES = Clock("date")
 DATETIME64 = Clock("datetime64")
+
+
+@lru_cache
+def zoned(offset: float) -> Clock:
+    """The clock of dates this many seconds ahead of UTC. Detectors know a shared clock at a glance."""
+    return Clock("datetime", timezone(timedelta(seconds=offset)))
 
 
 @dataclass(frozen=True, slots=True)

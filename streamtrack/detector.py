@@ -5,7 +5,6 @@ same `step`. For saving it gives its `settings`, lists its changing fields in `S
 other objects that have such a list.
 """
 
-from datetime import timedelta, timezone
 from importlib import import_module
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ import cython
 import numpy as np
 
 from streamtrack import state
-from streamtrack.clock import NUMBERS, Clock, Time, read_time, read_times, require_same_family
+from streamtrack.clock import NUMBERS, Clock, Time, read_time, read_times, require_same_family, zoned
 from streamtrack.errors import LARGEST, InputError
 from streamtrack.readings import PLAIN_NUMBERS, read_reading, read_readings, sliceable
 
@@ -266,4 +265,4 @@ def _saved_clock(saved: Any) -> Clock | None:
     style, offset = saved
     if style not in ("number", "datetime", "date", "datetime64") or (offset is not None and style != "datetime"):
         raise ValueError("unknown clock")
-    return Clock(style, None if offset is None else timezone(timedelta(seconds=offset)))
+    return zoned(offset) if offset is not None else NUMBERS if style == "number" else Clock(style)

@@ -1,7 +1,6 @@
 """Cells as times: numbers, counts since 1970, and dates in the usual spellings."""
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, timedelta, timezone
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column, Mask
 from streamtrack.adapters.files.numbers import SPACES, NumberFormat
-from streamtrack.clock import DATETIMES, FIRST_SECOND, LAST_SECOND, NUMBERS, Clock, Floats
+from streamtrack.clock import DATETIMES, FIRST_SECOND, LAST_SECOND, NUMBERS, Clock, Floats, zoned
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -81,8 +80,8 @@ class TimeFormat:
     @property
     def clock(self) -> Clock:
         if self.kind != "date":
-            return DATETIMES if self.epoch == "excel" else Clock("datetime", UTC) if self.epoch else NUMBERS
-        return DATETIMES if self.offset is None else Clock("datetime", timezone(timedelta(seconds=self.offset)))
+            return DATETIMES if self.epoch == "excel" else zoned(0) if self.epoch else NUMBERS
+        return DATETIMES if self.offset is None else zoned(self.offset)
 
     def describe(self) -> str:
         if self.kind == "date":

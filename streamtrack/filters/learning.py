@@ -249,7 +249,8 @@ class LearningFilter(Filter):
         courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
         if self.bank.design.drift_variance == 0 and not self.drift_given:  # nothing was said of the drift
             variance = self.bank.variance() + self.error_variance()
-            courses = self.long_run.shape(courses, self.mean, variance, above, below, BLOCK * self.unit())
+            growth = 0.7 / ((self.bank.readings + 10) * self.unit())  # to double in about the stream's age
+            courses = self.long_run.shape(courses, self.mean, variance, above, below, BLOCK * self.unit(), growth)
         total = sum([course.weight for course in courses])
         return [Course(course.weight / total, *course[1:]) for course in courses]
 

@@ -1,6 +1,6 @@
 cimport cython
 
-cdef double FORESIGHT, INFINITY, TOWARD
+cdef double CHANGING_ONSET, FORESIGHT, INFINITY, STEADY_ONSET, TOWARD
 
 
 @cython.final
@@ -16,4 +16,6 @@ cdef class LongRun:
     @cython.locals(weight=double, mean=double, variance=double, drift=double, rate=double, drift_variance=double,
                    covariance=double, wander=double, growth=double)
     cdef object leaning(self, object course, double side)
-    cdef list shape(self, list courses, double mean, double variance, double above, double below, double block)
+    cdef list shape(self, list courses, double mean, double variance, double above, double below, double block,
+                    double onset_growth)
+    cdef list quickening(self, object course, double growth)

@@ -11,9 +11,11 @@ from streamtrack.filters.base import Course
 
 INFINITY = float("inf")
 # Wear often speeds up before the readings can show it, so a forecast weighs the members that grow this much more.
-FORESIGHT = 16.0
+FORESIGHT = 5.0
 # People watch the side that a quantity creeps toward: the odds, before any reading, that a drift points that way.
-TOWARD = 4.0
+TOWARD = 2.0
+# The chance that a drift which has not grown so far now starts to: if it has been steady, and if it has been changing.
+STEADY_ONSET, CHANGING_ONSET = 0.42, 0.7
 
 
 class LongRun:
@@ -54,12 +56,19 @@ class LongRun:
         return min(2 - self.sway / (0.15 * self.swing), 1.0) * (1 - 1 / (1 + swings * swings))
 
     def shape(
-        self, courses: list[Course], mean: float, variance: float, above: float, below: float, block: float
+        self,
+        courses: list[Course],
+        mean: float,
+        variance: float,
+        above: float,
+        below: float,
+        block: float,
+        onset_growth: float,
     ) -> list[Course]:
         """The bank's courses, reweighed for a forecast. The weights no longer sum to 1."""
         if above - below == INFINITY:  # not a band
             courses = [self.leaning(course, 1.0 if above - mean < mean - below else -1.0) for course in courses]
-        courses = [Course(course.weight * FORESIGHT, *course[1:]) if course.growth else course for course in courses]
+        courses = [way for course in courses for way in self.quickening(course, onset_growth)]
         speed = fabs(self.drift) + sqrt(self.swing)
         share = min(self.share(max(min(above - mean, mean - below), 0.0) / speed, block), 0.999) if speed > 0 else 0.0
         if share == 0:
@@ -67,6 +76,14 @@ class LongRun:
         weight = sum([course.weight for course in courses]) * share / (1 - share)
         rate = 2 * self.swing * self.persistence(block)
         return [*courses, Course(weight, mean, variance, self.drift, rate, self.sway)]
+
+    def quickening(self, course: Course, growth: float) -> list[Course]:
+        if course.growth:
+            return [Course(course.weight * FORESIGHT, *course[1:])]
+        if not course.drift:
+            return [course]
+        onset = course.weight * (CHANGING_ONSET if course.wander else STEADY_ONSET)
+        return [Course(course.weight - onset, *course[1:]), Course(onset, *course[1:8], growth)]
 
     def leaning(self, course: Course, side: float) -> Course:
         """The course, by moments, if a drift to this side is `TOWARD` times as likely beforehand as one away."""

@@ -239,7 +239,7 @@ def test_bad_paths_are_named(cli, files):
     assert list(state.parent.iterdir()) == [file]
 
 
-@pytest.mark.parametrize(("name", "model"), [("given", GIVEN)])
+@pytest.mark.parametrize(("name", "model"), [("given", GIVEN), ("learned", ())])
 def test_a_stored_sample_of_the_format_still_goes_on(cli, tmp_path, name, model):
     """A sample is `track --above 5 MODEL --state` on the first 200 lines of readings.csv. It is never made anew."""
     state = shutil.copy(SAMPLES / f"format1-{name}.db", tmp_path)
