@@ -139,7 +139,7 @@ class Tracker(Detector):
         """How far toward one side the estimate is expected to get within the lead."""
         if self.rule.lead == 0:
             return self.filter.mean
-        return side * max(side * self.filter.mean, side * self.filter.ahead(self.rule.lead))
+        return side * max(side * self.filter.mean, side * self.filter.ahead(self.rule.lead, 0.0))
 
     def crossing_side(self) -> int:
         rule = self.rule
@@ -167,8 +167,7 @@ class Tracker(Detector):
         side = self.alarm_side
         back = side * (self.alarm_mark - self.reach(side))
         if back > 0 and self.rule.lead > 0:  # a warning stands while the drift could still bear it out
-            steepest = side * self.filter.drift_now() + 3 * self.filter.drift_std()
-            back = min(back, side * (self.alarm_mark - self.filter.mean) - steepest * self.rule.lead)
+            back = min(back, side * (self.alarm_mark - self.filter.ahead(self.rule.lead, 3.0 * side)))
         if not back > 0:
             return False
         return back >= (self.filter.margin() if isnan(self.rule.clear) else self.rule.clear)
@@ -343,7 +342,7 @@ class Tracker(Detector):
             fresh.alarm_side, fresh.alarm_mark = self.alarm_side, self.alarm_mark
         fresh.due_side = self.due_side if same_above and same_below else 0
         if fresh.passage is not None and self.passage is not None and same_above and same_below:
-            state.load(fresh.passage.parts(), state.dump(self.passage.parts()))
+            state.load([fresh.passage], state.dump([self.passage]))
         elif fresh.passage is not None:
             fresh.passage.restart()
             fresh.passage.belief.mean = NAN
@@ -352,7 +351,7 @@ class Tracker(Detector):
         return fresh
 
     def parts(self) -> list[Any]:
-        return [self, *self.filter.parts(), *([] if self.passage is None else self.passage.parts())]
+        return [self, *self.filter.parts(), *([] if self.passage is None else [self.passage])]
 
     def check_state(self) -> None:
         self.filter.check_state()

@@ -8,11 +8,13 @@ from cython.cimports.libc.math import isnan, sqrt
 from streamtrack.crossing.grid import Grid
 from streamtrack.filters.base import Belief, Filter
 
+BELIEF_FIELDS = ("mean", "variance", "error", "error_covariance", "error_residual")
+
 
 class Passage:
     """Follows a filter's beliefs. Far from the level it keeps one number, and near it a `Grid`."""
 
-    STATE = ("alive", "saved_grid")
+    STATE = ("alive", "saved_grid", "saved_belief")
 
     def __init__(self, above: float, below: float, wiener: bool, exact: bool) -> None:
         self.above, self.below, self.wiener, self.exact = above, below, wiener, exact
@@ -24,8 +26,15 @@ class Passage:
         self.alive = 1.0  # the chance of no crossing
         self.grid: Grid | None = None
 
-    def parts(self) -> list[Any]:
-        return [self, self.belief]
+    @property
+    def saved_belief(self) -> list[float]:
+        """A learning filter says nothing of the sensor's error."""
+        return [getattr(self.belief, name) for name in BELIEF_FIELDS[: 5 if self.exact else 2]]
+
+    @saved_belief.setter
+    def saved_belief(self, numbers: list[float]) -> None:
+        for name, value in zip(BELIEF_FIELDS, numbers, strict=False):
+            setattr(self.belief, name, value)
 
     @property
     def saved_grid(self) -> Any:

@@ -125,13 +125,15 @@ class Bank:
     def strangeness(self, y: float) -> float:
         """The squared distance of a reading from its prediction, in standard deviations."""
         design = self.design
-        mean = echo = spread = 0.0
+        surprise, spread, fading = 0.0, 0.0, self.fading()
+        first = y - self.level[1]  # the members' disagreement is summed about one of them, so that it keeps its digits
         for j in range(SIZE):
-            mean += self.weight[j] * self.level[j]
-            echo += self.weight[j] * design.echo[j]
-            spread += self.weight[j] * (self.level_variance[j] + design.noisiness[j] * self.scale[j])
-        surprise = y - mean - echo * self.fading() * (self.previous - mean)
-        return surprise * surprise / (spread + design.noise_variance + TINY)
+            error = self.previous - (self.level[j] - self.slope[j] * self.elapsed)
+            off = y - self.level[j] - design.echo[j] * fading * error - first
+            surprise += self.weight[j] * off
+            spread += self.weight[j] * (self.level_variance[j] + design.noisiness[j] * self.scale[j] + off * off)
+        spread = fabs(spread - surprise * surprise) + design.noise_variance + TINY
+        return (first + surprise) * (first + surprise) / spread
 
     def fading(self) -> float:
         """How much of an error's echo is left: all after one interval, none after four."""

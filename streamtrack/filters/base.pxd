@@ -15,9 +15,8 @@ cdef class Filter:
     cdef bint is_ready(self) noexcept
     cdef double caution(self) noexcept
     cdef double drift_now(self) noexcept
-    cdef double drift_std(self) noexcept
     cdef double hidden_rate(self) noexcept
     cdef double error_rate(self) noexcept
     cdef double margin(self) noexcept
-    cdef double ahead(self, double duration) noexcept
+    cdef double ahead(self, double duration, double doubt) noexcept
     cdef void pace(self, double dt) noexcept

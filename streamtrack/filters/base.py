@@ -11,8 +11,6 @@ NAN = float("nan")
 class Belief:
     """A normal law of the hidden value X and the sensor's accumulated error E."""
 
-    STATE = ("mean", "variance", "error", "error_covariance", "error_residual")
-
     def __init__(self) -> None:
         self.mean = NAN
         self.variance = 0.0
@@ -88,9 +86,6 @@ class Filter:
     def drift_now(self) -> float:
         return 0.0
 
-    def drift_std(self) -> float:
-        return 0.0
-
     def hidden_rate(self) -> float:
         """The variance that the hidden value gains per unit of time."""
         return 0.0
@@ -103,8 +98,8 @@ class Filter:
         """How far the estimate must come back before that is more than its own jitter."""
         return 0.0
 
-    def ahead(self, duration: float) -> float:
-        """The middle of where the hidden value will be after `duration`."""
+    def ahead(self, duration: float, doubt: float) -> float:
+        """Where the hidden value will be after `duration`, if the drift is off by `doubt` standard deviations."""
         return self.mean + self.drift_now() * duration
 
     def pace(self, dt: float) -> None:

@@ -1,6 +1,7 @@
 cimport cython
 from streamtrack.filters.bank cimport Bank
 from streamtrack.filters.base cimport Belief, Filter
+from streamtrack.filters.cycles cimport Cycles
 from streamtrack.filters.outlook cimport LongRun
 
 cdef double INFINITY, NAN
@@ -13,6 +14,7 @@ cdef Py_ssize_t RUN
 cdef class LearningFilter(Filter):
     cdef readonly Bank bank
     cdef readonly LongRun long_run
+    cdef readonly Cycles cycles
     cdef double walk_rate
     cdef bint screens_spikes, exact, drift_given, scale_given
     cdef public double origin, known_variance, last, finest, quantum, discards, mean_change, mean_square, next_mix
@@ -24,6 +26,7 @@ cdef class LearningFilter(Filter):
 
     cdef inline double unit(self) noexcept
     cdef int take(self, double y) except -1
+    cdef void note_turns(self) noexcept
     cdef bint is_wild(self, double y) noexcept
     cdef void learn(self, double y) noexcept
     cdef void hold(self, double y) noexcept

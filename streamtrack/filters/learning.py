@@ -9,15 +9,17 @@ from typing import Any
 
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
+from streamtrack.filters import outlook
 from streamtrack.filters.bank import Bank, Design
 from streamtrack.filters.base import Belief, Course, Filter
+from streamtrack.filters.cycles import Cycles
 from streamtrack.filters.members import GIVEN_DRIFT_MEMBERS, MEMBERS
 from streamtrack.filters.outlook import LongRun
 from streamtrack.model import Model
 
 INFINITY = float("inf")
 NAN = float("nan")
-BLOCK = 16.0  # readings between two rounds of the slower bookkeeping
+BLOCK = outlook.BLOCK
 RUN = 4  # the arrays in the .pxd are this long
 
 
@@ -37,7 +39,7 @@ class LearningFilter(Filter):
     def __init__(self, model: Model) -> None:
         Filter.__init__(self)
         self.bank = Bank(design_for(model))
-        self.long_run = LongRun()
+        self.long_run, self.cycles = LongRun(), Cycles()
         self.walk_rate = model.walk_noise**2
         self.exact = model.noise == 0
         self.screens_spikes = not self.exact if model.spikes is None else model.spikes
@@ -57,7 +59,7 @@ class LearningFilter(Filter):
         self.fixed_age = self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
 
     def parts(self) -> list[Any]:
-        return [self, self.bank, self.long_run]
+        return [self, self.bank, self.long_run, self.cycles]
 
     def check_state(self) -> None:
         if not 0 <= self.held < RUN:
@@ -79,6 +81,12 @@ class LearningFilter(Filter):
         return 0
 
     def take(self, y: float) -> int:
+        if self.exact and self.bank.steps == 0 and not isnan(self.last):  # it replaces one of the same time
+            if self.warm:
+                self.bank.fix(y - self.origin, 0.0)
+                self.last = y
+                return 0
+            self.held = max(self.held, 1) - 1
         if not self.warm or (self.screens_spikes and self.is_wild(y)):
             self.hold(y)
             if not self.warm or self.held == RUN:
@@ -87,12 +95,23 @@ class LearningFilter(Filter):
         if self.held:
             self.held, self.discards = 0, self.discards + 1
         self.learn(y)
+        self.note_turns()
         if self.bank.readings >= self.next_mix:
             self.next_mix = self.bank.readings + BLOCK
             self.bank.mix(self.unit(), BLOCK * self.bank.switching())
             self.long_run.follow(self.bank.mean, self.bank.drift(), self.age)
             self.discards = self.discards * 0.78 if self.discards > 0.01 else 0.0
         return 0
+
+    def note_turns(self) -> None:
+        bank, cycles = self.bank, self.cycles
+        back = cycles.setback(bank.mean, self.age)
+        if back <= 0 or back * back <= 9 * bank.calm or back < 0.3 * fabs(cycles.extreme - cycles.last_turn()):
+            return
+        # A turn is more than noise, and more than a random walk would stray in the time since.
+        strayed = bank.rate(self.unit()) * (self.age - cycles.extreme_age)
+        if back * back > 9 * bank.noise_variance() + 16 * strayed:
+            cycles.turn(bank.mean, self.age)
 
     def is_wild(self, y: float) -> bool:
         bank = self.bank
@@ -180,7 +199,7 @@ class LearningFilter(Filter):
     def publish(self, y: float) -> None:
         total = self.origin + self.bank.mean
         # Rounding must not keep the estimate a hair short of a level that the readings sit on.
-        if (self.exact and y == self.last) or (self.repeats and fabs(total - y) < 1e-3 * self.finest < INFINITY):
+        if (self.exact and y == self.last) or fabs(total - y) < 1e-3 * self.finest < INFINITY:
             total = y
         self.mean = total - self.error() if self.walk_rate > 0 else total
 
@@ -224,7 +243,7 @@ class LearningFilter(Filter):
 
     def caution(self) -> float:
         bank = self.bank
-        if self.scale_given or self.exact or not self.has_scale():
+        if self.scale_given or self.exact or not self.has_scale() or self.mean == self.last:
             return 0.0
         young = max(36 / (bank.evidence * bank.evidence) - 1 / 16.0, 0.0) * sqrt(bank.variance())
         if not self.mean_square > 0:
@@ -249,8 +268,8 @@ class LearningFilter(Filter):
         courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
         if self.bank.design.drift_variance == 0 and not self.drift_given:  # nothing was said of the drift
             variance = self.bank.variance() + self.error_variance()
-            growth = 0.7 / ((self.bank.readings + 10) * self.unit())  # to double in about the stream's age
-            courses = self.long_run.shape(courses, self.mean, variance, above, below, BLOCK * self.unit(), growth)
+            courses = self.long_run.shape(courses, self.mean, variance, above, below, self.bank.readings, self.unit())
+            courses = self.cycles.bound(courses, self.mean - self.bank.mean, self.bank.mean, self.age, above, below)
         total = sum([course.weight for course in courses])
         return [Course(course.weight / total, *course[1:]) for course in courses]
 
@@ -267,9 +286,6 @@ class LearningFilter(Filter):
     def drift_now(self) -> float:
         return self.bank.drift()
 
-    def drift_std(self) -> float:
-        return sqrt(self.bank.drift_variance())
-
     def hidden_rate(self) -> float:
         return max(self.bank.rate(self.unit()) - self.walk_rate, 0.0)
 
@@ -278,8 +294,18 @@ class LearningFilter(Filter):
         jitter = self.bank.variance() + self.bank.rate(self.unit()) * self.interval
         return sqrt(max(16 * jitter, self.bank.noise_variance()))
 
-    def ahead(self, duration: float) -> float:
-        share = 0.0 if self.drift_given else self.long_run.share(duration, BLOCK * self.unit())
-        return (
-            self.mean + (1 - share) * self.bank.travel(duration, self.unit()) + share * self.long_run.drift * duration
-        )
+    def ahead(self, duration: float, doubt: float) -> float:
+        level, cycles = self.bank.mean, self.cycles
+        if doubt == 0:
+            change = self.bank.travel(duration, self.unit())
+        else:
+            change = (self.bank.drift() + doubt * sqrt(self.bank.drift_variance())) * duration
+        if self.drift_given:
+            return self.mean + change
+        change += self.long_run.share(duration, BLOCK * self.unit()) * (self.long_run.drift * duration - change)
+        if cycles.trust(level, self.age) > 0:  # it gets no further than the peaks do
+            then = self.age + duration
+            change = min(max(level + change, cycles.edge(-1.0, then)), cycles.edge(1.0, then)) - level
+            if duration > cycles.period and cycles.sure_drift() != 0:  # and within a cycle it gets as far
+                change = cycles.edge(cycles.drift, then) - level
+        return self.mean + change

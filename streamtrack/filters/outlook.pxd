@@ -16,6 +16,7 @@ cdef class LongRun:
     @cython.locals(weight=double, mean=double, variance=double, drift=double, rate=double, drift_variance=double,
                    covariance=double, wander=double, growth=double)
     cdef object leaning(self, object course, double side)
-    cdef list shape(self, list courses, double mean, double variance, double above, double below, double block,
-                    double onset_growth)
-    cdef list quickening(self, object course, double growth)
+    cdef list shape(self, list courses, double mean, double variance, double above, double below, double readings,
+                    double interval)
+    cdef bint moves(self, object course, double room, double age) except -1
+    cdef list quickening(self, object course, double readings, double interval)

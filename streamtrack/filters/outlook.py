@@ -10,6 +10,7 @@ from cython.cimports.libc.math import erfc, exp, fabs, sqrt
 from streamtrack.filters.base import Course
 
 INFINITY = float("inf")
+BLOCK = 16.0  # readings between two rounds of the slower bookkeeping
 # Wear often speeds up before the readings can show it, so a forecast weighs the members that grow this much more.
 FORESIGHT = 5.0
 # People watch the side that a quantity creeps toward: the odds, before any reading, that a drift points that way.
@@ -62,27 +63,40 @@ class LongRun:
         variance: float,
         above: float,
         below: float,
-        block: float,
-        onset_growth: float,
+        readings: float,
+        interval: float,
     ) -> list[Course]:
         """The bank's courses, reweighed for a forecast. The weights no longer sum to 1."""
         if above - below == INFINITY:  # not a band
             courses = [self.leaning(course, 1.0 if above - mean < mean - below else -1.0) for course in courses]
-        courses = [way for course in courses for way in self.quickening(course, onset_growth)]
+        courses = [way for course in courses for way in self.quickening(course, readings, interval)]
+        room, block = max(min(above - mean, mean - below), 0.0), BLOCK * interval
+        courses = [
+            course if self.moves(course, room, readings * interval) else Course(*course[:3], 0.0, 0.0)
+            for course in courses
+        ]
         speed = fabs(self.drift) + sqrt(self.swing)
-        share = min(self.share(max(min(above - mean, mean - below), 0.0) / speed, block), 0.999) if speed > 0 else 0.0
+        share = min(self.share(room / speed, block), 0.999) if speed > 0 else 0.0
         if share == 0:
             return courses
         weight = sum([course.weight for course in courses]) * share / (1 - share)
         rate = 2 * self.swing * self.persistence(block)
         return [*courses, Course(weight, mean, variance, self.drift, rate, self.sway)]
 
-    def quickening(self, course: Course, growth: float) -> list[Course]:
+    def moves(self, course: Course, room: float, age: float) -> bool:
+        """Whether it gets anywhere. A constant signal still has drifts of the size of rounding errors."""
+        change = (fabs(course.drift) + sqrt(course.drift_variance)) * age + sqrt(course.rate * age)
+        return bool(change > 1e-7 * room)
+
+    def quickening(self, course: Course, readings: float, interval: float) -> list[Course]:
+        # A few readings fit some growth by chance, and far ahead any growth outruns all else.
+        seen = readings * readings / (readings * readings + 1600)
         if course.growth:
-            return [Course(course.weight * FORESIGHT, *course[1:])]
+            return [Course(course.weight * (0.2 + FORESIGHT * seen), *course[1:])]
         if not course.drift:
             return [course]
-        onset = course.weight * (CHANGING_ONSET if course.wander else STEADY_ONSET)
+        growth = 0.7 / ((readings + 10) * interval)  # to double in about the stream's age
+        onset = course.weight * seen * (CHANGING_ONSET if course.wander else STEADY_ONSET)
         return [Course(course.weight - onset, *course[1:]), Course(onset, *course[1:8], growth)]
 
     def leaning(self, course: Course, side: float) -> Course:

@@ -90,6 +90,44 @@ def test_a_long_lead_warns_once_for_each_filling(confidence, seed):
     assert fired(ys, above=35, lead=600, confidence=confidence) == pytest.approx([1150, 3050], abs=120)
 
 
+@pytest.mark.parametrize("size", [0.0, 1e-4])
+def test_a_clean_ramp_fires_on_time_and_is_forecast_as_a_line(size):
+    ys = np.arange(1.0, 40) + size * noise(39)
+    assert [fired(ys, above=level - 10 * size) for level in range(5, 39)] == [[level] for level in range(5, 39)]
+    tracker = Tracker(above=439)
+    tracker.update_many(ys)
+    assert tracker.forecast().quantile(0.5) == pytest.approx(400, abs=2)
+
+
+@pytest.mark.parametrize("per_day", [24, 500])
+@pytest.mark.parametrize(
+    "shape", [lambda day: day % 1, lambda day: np.sin(2 * np.pi * day) / 2 + 0.5], ids=["saw", "wave"]
+)
+def test_a_signal_that_keeps_coming_back_crosses_only_as_its_peaks_do(shape, per_day):
+    days = np.arange(int(20.4 * per_day)) / per_day
+    ys = 60 + 10 * shape(days) + 0.1 * noise(len(days))
+    flat, rising = Tracker(above=90, lead=3), Tracker(above=90)
+    assert all(event.time < 3 for event in flat.update_many(ys, days))
+    assert flat.forecast().never > 0.8
+    rising.update_many(ys + 0.5 * days, days)
+    assert rising.forecast().quantile(0.5) == pytest.approx(19.6, abs=3)
+    assert fired(ys + 0.8 * days, days, above=84, lead=3)[-1] == pytest.approx(14.5, abs=1.5)
+
+
+def test_a_constant_signal_never_crosses():
+    tracker = Tracker(above=90)
+    tracker.update_many([31.0] * 500)
+    assert tracker.forecast().never == 1
+
+
+def test_an_exact_reading_replaces_one_of_the_same_time():
+    ys = np.cumsum(noise(50))
+    once, twice = (Tracker(above=99, model=Model(noise=0)) for _ in range(2))
+    once.update_many(ys, np.arange(50))
+    twice.update_many(np.column_stack([ys + 0.01, ys]).ravel(), np.arange(100) // 2)
+    assert (twice.estimate, twice.learned.volatility) == pytest.approx((ys[-1], once.learned.volatility), rel=0.05)
+
+
 def test_a_louder_sensor_is_learned_without_an_alarm():
     tracker = Tracker(above=60)
     assert tracker.update_many(np.r_[0.1 * noise(1000), 10 * noise(500, 1)]) == []
@@ -175,7 +213,8 @@ def test_the_saved_state_is_under_2_kb():
     tracker = Tracker(above=10.123456789, below=-10.123456789, confidence=0.999, key="a rather long name/of a sensor")
     tracker.update_many(10 + noise(100), np.datetime64("2026-01-01T00") + np.arange(100))
     assert 0 < tracker.probability < 1
-    assert len(tracker.to_bytes()) < 2000
+    assert len(tracker.to_bytes()) < 2048
+    assert len(tracker.retuned(Tracker(above=10)).to_bytes()) < 1800
 
 
 @pytest.mark.slow
