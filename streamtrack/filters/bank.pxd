@@ -8,31 +8,31 @@ cdef Py_ssize_t SIZE
 @cython.no_gc
 cdef class Design:
     cdef readonly double noise_variance, rate, drift, drift_variance, switching, young_switching
-    cdef double prior[20]
-    cdef double noisiness[20]
-    cdef double roughness[20]
-    cdef double first_slope[20]
-    cdef double wander[20]
-    cdef double bends[20]
-    cdef double growth[20]
-    cdef double power[20]
-    cdef double echo[20]
-    cdef double learns[20]
-    cdef double per_noise[20]
-    cdef double per_rate[20]
+    cdef double prior[18]
+    cdef double noisiness[18]
+    cdef double roughness[18]
+    cdef double first_slope[18]
+    cdef double wander[18]
+    cdef double bends[18]
+    cdef double growth[18]
+    cdef double power[18]
+    cdef double echo[18]
+    cdef double learns[18]
+    cdef double per_noise[18]
+    cdef double per_rate[18]
 
 
 @cython.final
 @cython.no_gc
 cdef class Bank:
     cdef Design design
-    cdef public double level[20]
-    cdef public double slope[20]
-    cdef public double level_variance[20]
-    cdef public double covariance[20]
-    cdef public double slope_variance[20]
-    cdef public double scale[20]
-    cdef public double weight[20]
+    cdef public double level[18]
+    cdef public double slope[18]
+    cdef public double level_variance[18]
+    cdef public double covariance[18]
+    cdef public double slope_variance[18]
+    cdef public double scale[18]
+    cdef public double weight[18]
     cdef public double evidence, readings, mean, calm, previous
     cdef public double elapsed, steps
 
@@ -44,8 +44,8 @@ cdef class Bank:
     cdef void widen(self, double scale) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void predict(self, double dt, double interval, bint seen) noexcept
-    @cython.locals(j=Py_ssize_t, with_level=double[20], with_slope=double[20], precision=double[20],
-                   surprise=double[20], squared=double[20])
+    @cython.locals(j=Py_ssize_t, with_level=double[18], with_slope=double[18], precision=double[18],
+                   surprise=double[18], squared=double[18])
     cdef void correct(self, double y, double least_scale) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void fix(self, double x, double variance) noexcept

@@ -15,7 +15,7 @@ from streamtrack.filters import members as table
 from streamtrack.filters.base import Course
 from streamtrack.model import Model
 
-SIZE = 20  # members; the arrays in the .pxd are this long
+SIZE = 18  # members; the arrays in the .pxd are this long
 MEMORY = 300.0  # readings that a scale remembers
 MOST_SQUARED = 1e4  # the largest squared surprise that counts, which keeps its 16th power finite
 TINY = 1e-150  # the least scale
@@ -54,8 +54,8 @@ class Bank:
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self.level, self.slope, self.scale, self.weight = [0.0] * 20, [0.0] * 20, [0.0] * 20, [0.0] * 20
-        self.level_variance, self.covariance, self.slope_variance = [0.0] * 20, [0.0] * 20, [0.0] * 20
+        self.level, self.slope, self.scale, self.weight = [0.0] * 18, [0.0] * 18, [0.0] * 18, [0.0] * 18
+        self.level_variance, self.covariance, self.slope_variance = [0.0] * 18, [0.0] * 18, [0.0] * 18
         self.start(0.0, 0.0, TINY, 0.0, 1.0)
 
     def start(self, level: float, variance: float, scale: float, slope: float, interval: float) -> None:
@@ -149,8 +149,8 @@ class Bank:
         given_gain, least_scale = design.rate * elapsed, least_scale + TINY
         self.previous, self.elapsed, self.steps = y, 0.0, 0.0
         # Several short loops, since the processor cannot overlap the members in one long chain of dependent steps.
-        with_level, with_slope, precision, surprise = [0.0] * 20, [0.0] * 20, [0.0] * 20, [0.0] * 20
-        squared = [0.0] * 20
+        with_level, with_slope, precision, surprise = [0.0] * 18, [0.0] * 18, [0.0] * 18, [0.0] * 18
+        squared = [0.0] * 18
         for j in range(SIZE):
             # Less its echo of the previous reading, y has an independent error, and measures level and slope at once.
             echo = design.echo[j] * fading
@@ -183,8 +183,8 @@ class Bank:
             self.weight[j] *= sqrt(precision[j]) / squared[j]
         total = mean = 0.0
         for j in range(SIZE // 2):  # in pairs, which halves the wait for each sum
-            total += self.weight[j] + self.weight[j + 10]
-            mean += self.weight[j] * self.level[j] + self.weight[j + 10] * self.level[j + 10]
+            total += self.weight[j] + self.weight[j + 9]
+            mean += self.weight[j] * self.level[j] + self.weight[j + 9] * self.level[j + 9]
         total = 1 / total
         for j in range(SIZE):
             self.weight[j] = self.weight[j] * total + 1e-60

@@ -41,11 +41,9 @@ MEMBERS = (
     Member(0.05, 0.1, wander=2e-3, slope=1.0),
     Member(0.01, 0.5, wander=3.0, slope=10.0),
     # Wear that feeds on itself.
-    Member(0.4, 0.0, bends=2.6, power=1.3, slope=2e-3),
-    Member(1.2, 0.0, bends=1.8, power=3.0, slope=1e-4),
-    Member(0.5, 0.0, bends=1.8, power=5.0, slope=1e-5),
-    Member(0.2, 0.0, wander=1e-8, growth=0.018, slope=1e-4),
-    Member(0.15, 0.0, wander=1e-6, growth=0.05, slope=1e-3),
+    Member(0.45, 0.0, bends=3.2, power=1.4, slope=2e-3),
+    Member(1.6, 0.0, bends=1.8, power=3.6, slope=1e-4),
+    Member(0.3, 0.0, wander=4e-8, growth=0.02, slope=1e-4),
     # A sensor whose errors linger.
     Member(0.2, 0.001, bends=3.0, echo=0.45),
     Member(0.04, 0.003, bends=3.0, echo=0.87),
@@ -55,5 +53,5 @@ MEMBERS = (
 # With a given drift, only the split between the two kinds of randomness is open.
 GIVEN_DRIFT_MEMBERS = (
     Member(1.0, 0.0, slope=0.0),
-    *(Member(1.0, 1 / (1 + 2.8 ** (13 - step)), slope=0.0) for step in range(len(MEMBERS) - 1)),
+    *(Member(1.0, 1 / (1 + 3.1 ** (11.5 - step)), slope=0.0) for step in range(len(MEMBERS) - 1)),
 )

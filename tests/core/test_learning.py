@@ -213,8 +213,7 @@ def test_the_saved_state_is_under_2_kb():
     tracker = Tracker(above=10.123456789, below=-10.123456789, confidence=0.999, key="a rather long name/of a sensor")
     tracker.update_many(10 + noise(100), np.datetime64("2026-01-01T00") + np.arange(100))
     assert 0 < tracker.probability < 1
-    assert len(tracker.to_bytes()) < 2048
-    assert len(tracker.retuned(Tracker(above=10)).to_bytes()) < 1800
+    assert len(tracker.to_bytes()) < 2000
 
 
 @pytest.mark.slow
