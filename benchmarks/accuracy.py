@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 
 from streamtrack import Model, Tracker
 from streamtrack.adapters.files import read
@@ -65,6 +66,20 @@ def simulated() -> Iterable[Sequence[object]]:
             f"{score['sure'].early:.1%}",
             f"{covered:.0%}",
         )
+
+
+def lingering() -> Iterable[Sequence[object]]:
+    """A straight rise of 20 standard deviations in 1,000 readings, under AR(1) noise."""
+    rng = np.random.default_rng(11)
+    for correlation in (0, 0.5, 0.8, 0.95):
+        shocks = np.sqrt(1 - correlation**2) * rng.standard_normal((RUNS // 3, 1500))
+        runs = np.arange(1500) / 50 + lfilter([1], [1, -correlation], shocks)
+        plain, sure = (
+            np.array([Tracker(above=20, confidence=c).update_many(ys)[0].time - 1001 for ys in runs])
+            for c in (None, 0.95)
+        )
+        raw = np.argmax(runs >= 20, axis=1) - 1000
+        yield str(correlation), np.abs(raw).mean(), np.abs(plain).mean(), f"{np.mean(sure < 0):.1%}"
 
 
 def recorded(folder: Path) -> Iterable[Sequence[object]]:
@@ -159,6 +174,7 @@ def main(folder: Path) -> None:
     table("Odometry", ["File", "Volatility", "Walk noise", "Scale", "Raw", "Ours"], odometry(folder))
     header = ["Drift, noise, level", *usual, "Model known", "Nothing given", "Ratio", "Early at 0.95", "90% cover"]
     table("Simulated", header, simulated())
+    table("Lingering errors", ["Correlation", "Raw", "Ours", "Early at 0.95"], lingering())
 
 
 if __name__ == "__main__":

@@ -3,18 +3,10 @@ from streamtrack.crossing.forecast cimport Forecast
 from streamtrack.crossing.passage cimport Passage
 from streamtrack.detector cimport Detector
 from streamtrack.filters.base cimport Belief, Filter
+from streamtrack.rule cimport Rule
 
 cdef double INFINITY, NAN
 cdef int PATIENCE
-
-
-@cython.final
-cdef class Rule:
-    cdef readonly object model
-    cdef readonly double above, below, confidence, lead, clear
-    cdef readonly bint rearm
-    cdef bint calibrated
-    cdef double scale, bias, bias_drift
 
 
 cdef class Tracker(Detector):

@@ -5,41 +5,21 @@ from typing import Any, Self
 from cython.cimports.libc.math import isnan, sqrt
 
 from streamtrack import state
-from streamtrack.clock import Clock, Duration, Time, read_duration, read_time
+from streamtrack.clock import Clock, Duration, Time, read_time
 from streamtrack.crossing.forecast import Forecast
 from streamtrack.crossing.passage import Passage
 from streamtrack.detector import Detector
-from streamtrack.errors import InputError, chance, number
+from streamtrack.errors import InputError, number
 from streamtrack.events import StopEvent
 from streamtrack.filters import filter_for
 from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.model import Model
+from streamtrack.rule import Rule
 from streamtrack.trace import Trace, trace_of
 
 INFINITY = float("inf")
 NAN = float("nan")
 PATIENCE = 7  # readings that a doubtful crossing must last
-
-
-class Rule:
-    """A tracker's checked settings. The trackers of a fleet share one."""
-
-    def __init__(self, above: Any, below: Any, model: Any, confidence: Any, lead: Any, rearm: Any, clear: Any) -> None:
-        if above is None and below is None:
-            raise InputError("a tracker needs a level: give above, below or both")
-        if model is not None and not isinstance(model, Model):
-            raise InputError(f"model must be a Model, not {model!r:.40}")
-        self.above = INFINITY if above is None else number("above", above)
-        self.below = -INFINITY if below is None else number("below", below)
-        if self.below >= self.above:
-            raise InputError(f"a band needs below < above, but below is {self.below:g} and above is {self.above:g}")
-        self.model: Model = model or Model()
-        self.confidence = 0.0 if confidence is None else chance("confidence", confidence)
-        self.lead = read_duration("lead", lead)
-        self.rearm = bool(rearm)
-        self.clear = NAN if clear is None else number("clear", clear, least=0)
-        self.scale, self.bias, self.bias_drift = self.model.scale, self.model.bias, self.model.bias_drift
-        self.calibrated = self.scale != 1 or self.bias != 0 or self.bias_drift != 0
 
 
 class Tracker(Detector):
@@ -304,17 +284,7 @@ class Tracker(Detector):
     # Saving and copying.
 
     def settings(self) -> dict[str, Any]:
-        rule = self.rule
-        settings = {
-            "above": self.above,
-            "below": self.below,
-            "model": rule.model.to_dict() or None,
-            "confidence": rule.confidence or None,
-            "lead": rule.lead or None,
-            "rearm": None if rule.rearm else False,
-            "clear": None if isnan(rule.clear) else rule.clear,
-        }
-        return {name: value for name, value in settings.items() if value is not None}
+        return self.rule.settings()
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:

@@ -1,0 +1,46 @@
+"""A tracker's settings, checked."""
+
+from typing import Any
+
+from cython.cimports.libc.math import isnan
+
+from streamtrack.clock import read_duration
+from streamtrack.errors import InputError, chance, number
+from streamtrack.model import Model
+
+INFINITY = float("inf")
+NAN = float("nan")
+
+
+class Rule:
+    """What was left out is an infinite level, a confidence of 0 or a `clear` of NaN. A fleet's trackers share one."""
+
+    def __init__(self, above: Any, below: Any, model: Any, confidence: Any, lead: Any, rearm: Any, clear: Any) -> None:
+        if above is None and below is None:
+            raise InputError("a tracker needs a level: give above, below or both")
+        if model is not None and not isinstance(model, Model):
+            raise InputError(f"model must be a Model, not {model!r:.40}")
+        self.above = INFINITY if above is None else number("above", above)
+        self.below = -INFINITY if below is None else number("below", below)
+        if self.below >= self.above:
+            raise InputError(f"a band needs below < above, but below is {self.below:g} and above is {self.above:g}")
+        self.model: Model = model or Model()
+        self.confidence = 0.0 if confidence is None else chance("confidence", confidence)
+        self.lead = read_duration("lead", lead)
+        self.rearm = bool(rearm)
+        self.clear = NAN if clear is None else number("clear", clear, least=0)
+        self.scale, self.bias, self.bias_drift = self.model.scale, self.model.bias, self.model.bias_drift
+        self.calibrated = self.scale != 1 or self.bias != 0 or self.bias_drift != 0
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults, as JSON values."""
+        settings = {
+            "above": None if self.above == INFINITY else self.above,
+            "below": None if self.below == -INFINITY else self.below,
+            "model": self.model.to_dict() or None,
+            "confidence": self.confidence or None,
+            "lead": self.lead or None,
+            "rearm": None if self.rearm else False,
+            "clear": None if isnan(self.clear) else self.clear,
+        }
+        return {name: value for name, value in settings.items() if value is not None}
