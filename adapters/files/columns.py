@@ -27,6 +27,12 @@ class Roles:
     reference: int | None = None
     # Columns that must keep the one text they have had so far: another would mean a second unit in the stream.
     steady: list[tuple[int, str]] = field(default_factory=list)
+    wide: bool = False  # each column of readings is a unit of its own
+    more: list[int] = field(default_factory=list)  # those after `value`
+
+    @property
+    def values(self) -> list[int]:
+        return [self.value, *self.more]
 
     @property
     def labels(self) -> list[int]:
@@ -34,7 +40,7 @@ class Roles:
 
     @property
     def used(self) -> list[int]:
-        return sorted({self.value, *self.time, *self.labels, *([] if self.reference is None else [self.reference])})
+        return sorted({*self.values, *self.time, *self.labels, *([] if self.reference is None else [self.reference])})
 
 
 def label(names: Sequence[str], at: int) -> str:
@@ -76,7 +82,8 @@ class Chooser:
     def choose(self, reference: str | None, reference_optional: bool) -> Roles:
         """All roles but a key that only the times reveal: see `choose_key`."""
         options = self.options
-        value = None if options.value is None else self._take("--value", options.value)[0]
+        every = options.value is not None and options.value.lower() == "all" and not self._matching("all")
+        values = None if options.value is None or every else self._take("--value", options.value, several=True)
         time = None if options.time is None else self._take("--time", options.time, several=True)
         key = None if options.key is None else self._take("--key", options.key, several=True)
         truth = None
@@ -84,14 +91,14 @@ class Chooser:
             truth = self._matching(reference)[0] if reference_optional else self._find("the reference", reference)
             self.taken.add(truth)
         if time is None:
-            time = self._guess_time(value is not None)
+            time = self._guess_time(values is not None)
             self.taken.update(time)
         if key is None:
-            key = self._named_keys(value is not None)
+            key = self._named_keys(values is not None)
             self.taken.update(key)
-        value = self._guess_value() if value is None else value
-        self.taken.add(value)
-        return Roles(value, time, key, truth)
+        values = values or (every and self._all_values()) or [self._guess_value()]
+        self.taken.update(values)
+        return Roles(values[0], time, key, truth, wide=every or len(values) > 1, more=values[1:])
 
     def choose_key(self, roles: Roles, times: Floats | None) -> None:
         """Make sure that several units are not taken for one stream."""
@@ -167,13 +174,13 @@ class Chooser:
 
     def _take(self, option: str, name: str, several: bool = False) -> list[int]:
         split = several and not self._matching(name)
-        if split and name.lower() == "none":
+        if split and name.lower() == "none" and option != "--value":
             return []
         found = [self._find(option, part) for part in (name.split(",") if split else [name])]
         if self.taken.intersection(found):
             raise InputError(f"{option} names a column that another option names too: {name!r:.40}")
         self.taken.update(found)
-        return found
+        return list(dict.fromkeys(found))
 
     def _list(self, columns: Sequence[int]) -> str:
         listed = ", ".join(f"{label(self.names, at)!r:.60}" for at in columns[:30])
@@ -249,6 +256,11 @@ class Chooser:
             whole = whole[:-1]
         return [at for at in named if at not in numeric or at in whole]
 
+    def _all_values(self) -> list[int]:
+        """A named column that is empty so far counts too: its unit may start later."""
+        free = self._free("number", "missing")
+        return [at for at in free if not self._counts_rows(at) and (self.names[at] or self.kinds[at] == "number")]
+
     def _guess_value(self) -> int:
         for names in vocabulary.VALUE_NAMES:
             named = [at for at in self._free("number", "missing", "text") if self.plain[at] in names]
@@ -263,7 +275,10 @@ class Chooser:
         if len(found) == 1:
             return found[0]
         if found:
-            raise InputError(f"choose the column of readings with --value: {self._list(found)}")
+            raise InputError(
+                f"choose the column of readings with --value: {self._list(found)}; "
+                "if each column is a unit, name several with commas, or say --value all"
+            )
         everything = self._list(range(len(self.names)))
         raise InputError(f"no column seems to hold readings: name one of {everything} with --value")
 

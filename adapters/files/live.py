@@ -79,7 +79,7 @@ class LineReader:
         return self._settled[1].choice() if self._settled else "columns: not known yet"
 
     def summary(self) -> list[str]:
-        return self.tally.lines()
+        return self.tally.lines(wide=self._settled is not None and self._settled[1].roles.wide)
 
     def feed(self, lines: Iterable[str]) -> Batch:
         """The rows in some whole lines, which may have their line ends or not."""

@@ -13,7 +13,7 @@ Epoch = Literal["s", "ms", "us", "ns", "excel", "none"]
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     value: str | None = None
-    "The column of readings, by name or by position from 1."
+    "The column of readings, by name or by position from 1; `a,b` or `all` where each column is a unit."
     time: str | None = None
     "The column of times; `date,clock` for two columns; `none` to count rows instead."
     key: str | None = None

@@ -1,7 +1,7 @@
 """Cells as batches: the settled choice of columns and formats, and what happens to rows that do not fit it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,11 @@ from streamtrack.adapters.files.tally import UNREADABLE, Tally
 from streamtrack.adapters.files.times import TimeFormat
 from streamtrack.adapters.files.vocabulary import UNIT_NAMES, plain
 from streamtrack.batch import Batch, Keys
-from streamtrack.clock import Timeline
+from streamtrack.clock import Floats, Timeline
 from streamtrack.errors import InputError
 
 MAX_FOOTER = 100
+BY_COLUMN = "column name"
 NUMBER_LIKE = r"^\s*[-+]?([0-9.,]+\s*[^\s]{0,3}$|[0-9]+[-/.:][0-9]|(?i:inf|infinity)$)"
 
 
@@ -45,6 +46,7 @@ class Parser:
     word: str = "line"  # what messages call a place
     footer: list[int] = field(default_factory=list)  # unreadable lines that no row has followed so far
     problem: str | None = None  # what is wrong with the first of them; if lenient, with the latest bad row
+    more: list[NumberFormat] = field(default_factory=list)  # for `roles.more`
 
     @classmethod
     def settle(
@@ -70,7 +72,7 @@ class Parser:
             return found
 
         value, truth = number(roles.value, options.missing), number(roles.reference, options.missing)
-        parser = cls(table.names, roles, value, truth, None)
+        parser = cls(table.names, roles, value, truth, None, more=[number(at, options.missing) for at in roles.more])
         times = None
         if roles.time:
             cells, name = parser.time_cells(sample), " ".join(table.names[at] for at in roles.time)
@@ -87,29 +89,39 @@ class Parser:
         """From what `dataclasses.asdict` made of one."""
         time = saved["time"] and TimeFormat(**saved["time"] | {"number": NumberFormat(**saved["time"]["number"])})
         formats: dict[str, Any] = {name: NumberFormat(**saved[name]) for name in ("value", "reference")}
-        formats.update(roles=Roles(**saved["roles"]), time=time)
+        formats.update(
+            roles=Roles(**saved["roles"]), time=time, more=[NumberFormat(**m) for m in saved.get("more", [])]
+        )
         return cls(**saved | formats)
+
+    @property
+    def formats(self) -> dict[int, NumberFormat]:
+        """Of each column of readings."""
+        return dict(zip(self.roles.values, [self.value, *self.more], strict=True))
 
     @property
     def columns(self) -> Columns:
         roles = self.roles
         time, key = (",".join(label(self.names, at) for at in part) or None for part in (roles.time, roles.key))
         reference = None if roles.reference is None else label(self.names, roles.reference)
-        return Columns(label(self.names, roles.value), time, key, reference)
+        key = ",".join(filter(None, [key, BY_COLUMN])) if roles.wide else key
+        return Columns(",".join(label(self.names, at) for at in roles.values), time, key, reference)
 
     def choice(self) -> str:
         def part(role: str, name: str | None, *notes: str | None) -> str:
             said = ", ".join(filter(None, notes))
-            return f"{role} {name!r}{f' ({said})' if said else ''}" if name else f"no {role}"
+            if not name:
+                return f"no {role}"
+            shown = repr(name) if any(self.names) else f"in column {name}"
+            return f"{role} {'by column name' if name == BY_COLUMN else shown}{f' ({said})' if said else ''}"
 
         value, time, key, reference = self.columns
+        if len(self.more) >= 12:
+            value = f"{label(self.names, self.roles.value)},...,{label(self.names, self.roles.more[-1])}"
+        units = " and ".join(dict.fromkeys(form.unit for form in self.formats.values() if form.unit))
+        commas = any(form.decimal == "," for form in self.formats.values())
         parts = [
-            part(
-                "value",
-                value,
-                self.value.unit and f"in {self.value.unit}",
-                "decimal comma" * (self.value.decimal == ","),
-            ),
+            part("values" if self.more else "value", value, units and f"in {units}", "decimal comma" * commas),
             part("time", time, self.time.describe()) if self.time else "no time (rows count from 1)",
             part("key", key),
         ]
@@ -118,7 +130,8 @@ class Parser:
     def doubt(self, cells: Cells) -> bool:
         """Learn from the cells, and say whether some read two ways, which later rows may settle."""
         unsure = self.time is not None and self.time.doubt(self.time_cells(cells))
-        return self.value.doubt(cells.columns[self.roles.value]) or unsure
+        doubts = [form.doubt(cells.columns[at]) for at, form in self.formats.items()]  # each of them must learn
+        return any(doubts) or unsure
 
     def refuse(self, cells: Cells) -> None:
         """Raise the error for the first cell that reads two ways."""
@@ -137,7 +150,11 @@ class Parser:
 
     def parse(self, cells: Cells, tally: Tally, lenient: bool = False) -> Batch:
         """The readable rows. Others are an error, unless they prove to be a footer or the parser is `lenient`."""
-        readings, bad_value = self.value.parse(cells.columns[self.roles.value])
+        parsed = [form.parse(cells.columns[at]) for at, form in self.formats.items()]
+        readings, bad_value = parsed[0]
+        if self.roles.wide:
+            table, bad_cells = (np.column_stack(part) for part in zip(*parsed, strict=True))
+            readings, bad_value = np.fmax.reduce(table, axis=1), bad_cells.any(axis=1)
         faults = {"value": bad_value}
         times = reference = keys = None
         if self.time is not None:
@@ -157,10 +174,24 @@ class Parser:
                 vacant &= arrays.is_empty(arrays.as_text(cells.columns[at]))
             self._judge(cells, faults, bad & ~vacant, tally, lenient)
             tally.note("nothing in the columns used", cells.rows[vacant])
-            batch = batch[~bad]
         for reason, lines in cells.skipped.items():
             tally.note(reason, lines)
-        return batch
+        if not self.roles.wide:
+            return batch[~bad] if bad.any() else batch
+        if lenient:  # one unit's bad cell must not cost the others their readings
+            bad = np.isnan(readings) & bad_value
+            for role in faults.keys() - {"value"}:
+                bad |= faults[role]
+        return self._lengthen(batch, table, ~(bad[:, None] | bad_cells))
+
+    def _lengthen(self, batch: Batch, table: Floats, usable: Mask) -> Batch:
+        """A row for each usable cell, with its column's name as the key, or as the key's last part."""
+        rows, columns = np.nonzero(usable)
+        batch, names = batch[rows], [label(self.names, at) for at in self.roles.values]
+        if batch.keys is not None:
+            pairs, columns = np.unique(batch.keys.codes.astype(np.int64) * len(names) + columns, return_inverse=True)
+            names = [f"{batch.keys.names[pair // len(names)]}/{names[pair % len(names)]}" for pair in pairs.tolist()]
+        return replace(batch, readings=table[usable], keys=Keys(columns.astype(np.int32), names))
 
     def _judge(self, cells: Cells, faults: dict[str, Mask], unfit: Mask, tally: Tally, lenient: bool) -> None:
         lines = sorted([*cells.rows[unfit].tolist(), *(broken.line for broken in cells.broken)])
@@ -193,9 +224,11 @@ class Parser:
             name, reason = self.columns.time, self.time.explain(cell) if self.time else ""
         else:
             at = int(role) if role.isdigit() else getattr(self.roles, role)
+            if role == "value":
+                at = next(at for at, form in self.formats.items() if form.parse(cells.columns[at])[1][row])
             name, cell = label(self.names, at), arrays.as_text(cells.columns[at])[row].as_py()
             if not role.isdigit():
-                reason = getattr(self, role).explain(cell)
+                reason = self.formats.get(at, self.reference).explain(cell)
             elif plain(name) in UNIT_NAMES:
                 reason = "differs from the unit of the rows before: convert the readings to one unit"
             else:

@@ -50,7 +50,8 @@ class Position:
             option = "--" + changed[0].replace("_", "-")
             was = f"without {option}" if before[changed[0]] is None else f"with {option} {before[changed[0]]!r}"
             raise InputError(f"it was read {was} so far, and must go on in the same way")
-        position.parser.value.missing = position.parser.reference.missing = options.missing
+        for form in (position.parser.value, *position.parser.more, position.parser.reference):
+            form.missing = options.missing
         return position
 
 

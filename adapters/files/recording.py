@@ -104,6 +104,11 @@ class Recording:
         return self._parser.columns
 
     @property
+    def wide(self) -> bool:
+        """Whether each column of readings is a key."""
+        return self._parser.roles.wide
+
+    @property
     def done(self) -> int:
         """How much of `size` has been read: bytes of a text file, else rows."""
         return self._opened.raw.count if self._text else self._rows_done
@@ -121,7 +126,7 @@ class Recording:
 
     def summary(self) -> list[str]:
         """Lines that count the rows read, missing and set aside, and say where the latter are."""
-        lines = self.tally.lines(self._parser.word)
+        lines = self.tally.lines(self._parser.word, self.wide)
         if self.tally.set_aside.get(LATE, 0) > max(10, self.tally.read / 10) and self.columns.key is None:
             lines.append("  if the file holds several units, name the column that tells them apart with --key")
         if self._parser.footer:

@@ -13,6 +13,10 @@ PLACES = 5  # stretches of lines that are named for each reason
 LATE, WILD, UNREADABLE = "time steps back", "time far from its neighbours'", "unreadable"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 @dataclass
 class Tally:
     read: int = 0  # rows passed on, those with a missing reading included
@@ -26,7 +30,7 @@ class Tally:
             return
         self.set_aside[reason] = self.set_aside.get(reason, 0) + len(lines)
         places = self.places.setdefault(reason, [])
-        ordered = np.sort(lines)
+        ordered = np.unique(lines)  # a wide row is set aside once for each of its readings
         breaks = np.flatnonzero(np.diff(ordered) != 1)[: PLACES + 1]
         for first, last in zip([0, *(breaks + 1)], [*breaks, -1], strict=True):
             if places and places[-1][1] + 1 == ordered[first]:
@@ -41,12 +45,15 @@ class Tally:
         for reason, batch in ((LATE, verdict.late), (WILD, verdict.wild)):
             self.note(reason, [] if batch.rows is None else batch.rows)
 
-    def lines(self, word: str = "line") -> list[str]:
+    def lines(self, word: str = "line", wide: bool = False) -> list[str]:
         total = sum(self.set_aside.values())
-        lines = [f"{self.read:,} row{'s' * (self.read != 1)} read, {self.missing:,} missing, {total:,} set aside"]
+        lines = [
+            f"{counted(self.read, 'value' if wide else 'row')} read, {self.missing:,} missing, {total:,} set aside"
+        ]
         for reason, count in self.set_aside.items():
             places = sorted(self.places[reason])
             where = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in places)
-            more = " and more" if sum(last - first + 1 for first, last in places) < count else ""
-            lines.append(f"  {count:,} set aside ({reason}): {word}{'s' * (count != 1)} {where}{more}")
+            named = sum(last - first + 1 for first, last in places)
+            more = " and more" if named < count and len(places) == PLACES else ""
+            lines.append(f"  {count:,} set aside ({reason}): {word}{'s' * (named != 1)} {where}{more}")
         return lines

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamtrack.adapters.files import Recording
+from streamtrack.adapters.files.tally import counted
 from streamtrack.adapters.store.database import Database
 from streamtrack.adapters.store.ledger import Ledger, saved_position
 from streamtrack.batch import Batch, Keys
@@ -34,7 +35,8 @@ class SavedReplay:
         ledger = Ledger(fleet, self.database, SOURCE, recording.gate)
         recording.gate.adopt(_no_rows(recording))
         if self.database.header:
-            say(f"Going on after {recording.tally.read:,} rows and {ledger.events:,} events in {self.database.name}")
+            read = counted(recording.tally.read, "value" if recording.wide else "row")
+            say(f"Going on after {read} and {counted(ledger.events, 'event')} in {self.database.name}")
         _print(ledger.hand_out(), json)
         for batch in replay(recording):
             for event in traces.update(batch):

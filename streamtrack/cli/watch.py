@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from streamtrack.adapters.files import ReadOptions
+from streamtrack.adapters.files.tally import counted
 from streamtrack.adapters.live.address import CREDENTIALS, Broker, BrokerOptions, check_topic, read_address
 from streamtrack.adapters.live.growing import GrowingFile
 from streamtrack.adapters.live.lines import StandardInput
@@ -96,7 +97,7 @@ def watch(
         stack.enter_context(closing(feed))
         loop = Loop(feed, Monitor(ledger, counts, clears), json, model.build, stamp, expire)
         if ledger.notes:
-            say(f"Going on with {len(ledger.notes):,} keys and {ledger.events:,} events in {state}")
+            say(f"Going on with {counted(len(ledger.notes), 'key')} and {counted(ledger.events, 'event')} in {state}")
         _equip(loop, stack, metrics, mqtt, target, broker)
         typed = not broker and not path and sys.stdin.isatty()
         if typed:
@@ -110,8 +111,8 @@ def watch(
         say(str(counts))
     if loop.publisher and (left := loop.publisher.waiting):
         if state is None:
-            raise InputError(f"--publish: {left:,} events were not published; with --state they wait for the next run")
-        say(f"--publish: {left:,} events wait for the next run")
+            raise InputError(f"--publish: {counted(left, 'event')} not published; with --state, events wait for the next run")
+        say(f"--publish: {counted(left, 'event')} left for the next run")
 
 
 def _topics(inputs: tuple[str, ...]) -> tuple[Broker | None, list[str]]:

@@ -81,7 +81,7 @@ def workbook(*sheets):
 def test_the_obvious_columns_need_no_option(load, content, columns):
     result = load(content)
     assert result.recording.columns[:3] == columns
-    assert all(repr(name) in result.recording.choice() for name in columns if name)
+    assert all((name if name.isdigit() else repr(name)) in result.recording.choice() for name in columns if name)
 
 
 def test_columns_by_any_case_or_position(load):

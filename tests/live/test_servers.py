@@ -123,7 +123,7 @@ def test_events_wait_for_a_broker_that_is_away(watch, mosquitto, tmp_path):
         running.send("11\n0\n" * 1500)
         running.process.stdin.close()
     assert (saved.end(), unsaved.end()) == (0, 2)
-    assert "1,500 events were not published" in unsaved.err
+    assert "1,500 events not published" in unsaved.err
     broker.start()
     assert watch(*options, "--state", tmp_path / "state.db").end() == 0
     assert fetch_published() == saved.events
