@@ -43,10 +43,10 @@ class LevelDriftDetector(base.DriftAndWarningDetector):
     >>> errors = np.random.default_rng(0).random(2100) < np.repeat([0.1, 0.5], [2000, 100])
     >>> detector = LevelDriftDetector(above=0.2)
     >>> [i for i, error in enumerate(errors) if detector.update(error) or detector.drift_detected]
-    [2032]
+    [2041]
     """
 
-    def __init__(self, above: float, patience: float = 12.0, grace: int = 50) -> None:
+    def __init__(self, above: float, patience: float = 18.0, grace: int = 50) -> None:
         super().__init__()
         self.above, self.patience, self.grace = above, patience, grace
         self._limit = number("above", above, positive=True)

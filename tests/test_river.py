@@ -42,6 +42,11 @@ def test_no_alarm_at_a_steady_rate_under_the_limit(rate, limit):
     assert alarms(LevelDriftDetector(limit), errors(0, (rate, 100_000))) == []
 
 
+def test_alarms_are_rare_at_three_quarters_of_the_limit():
+    # About 10 are expected, and over 22 have a chance of 0.0003.
+    assert len(alarms(LevelDriftDetector(0.2), errors(0, (0.15, 1_000_000)))) <= 22
+
+
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.5])
 def test_false_changes_are_as_rare_as_asked(rate):
     # 0.2 are expected, and three or more have a chance of 0.001.
@@ -69,7 +74,7 @@ def test_a_prompt_alarm_after_a_warning_that_has_ended(template, before):
         delays.append(first - 2000)
         assert seen[first : first + 2] == [(False, True), (False, False)]
         warned += seen[first - 1][0]
-    assert 0 < min(delays) <= np.median(delays) < 50
+    assert 0 < min(delays) <= np.median(delays) < 65
     assert warned > 12 or before < 0.1  # where errors were rare, a burst can outrun the warning
 
 
@@ -88,8 +93,8 @@ def test_a_rate_that_stays_too_high_fires_again_at_growing_but_bounded_intervals
 
 @DETECTORS
 def test_a_rate_that_is_too_high_again_fires_again(template):
-    inputs = errors(0, *[(0.05, 2000), (0.9, 25)] * 3)
-    assert [alarm // 2025 for alarm in alarms(template, inputs) if alarm % 2025 >= 2000] == [0, 1, 2]
+    inputs = errors(0, *[(0.05, 2000), (0.9, 40)] * 3)
+    assert [alarm // 2040 for alarm in alarms(template, inputs) if alarm % 2040 >= 2000] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
@@ -177,7 +182,8 @@ def test_a_retraining_classifier_is_replaced_once(template, background):
     assert model.predict_one({"x": -1.0})
 
 
-@DETECTORS
+# These trees relearn by themselves after some 25 errors, which the default patience mostly sits out.
+@pytest.mark.parametrize("template", [LevelDriftDetector(above=0.2, patience=12), ChangeDriftDetector()], ids=str)
 def test_each_tree_of_a_forest_gets_its_own_detector(template):
     model = forest.ARFClassifier(n_models=3, drift_detector=template, warning_detector=drift.NoDrift(), seed=0)
     for i, (x, y) in enumerate(flipping_stream()):
