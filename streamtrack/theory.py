@@ -25,7 +25,7 @@ class Bounds:
 
     lower: float  # for every estimate, even one that sees the future readings
     asymptotic: float  # what both bounds approach as the level grows
-    upper: float  # for eta*
+    upper: float  # for eta*, by Theorem 2.1 or 2.4; `Setting.least_upper` can be less
     best_n: float | None = None  # the free parameter of the lower bound, in readings; None if that bound is trivial
     regime: float = 0.0  # the least of the three quantities that Theorems 2.3 and 2.6 need to be large
 
@@ -63,7 +63,7 @@ class CrossingBounds:
 class SensorNeed:
     """The most accumulating noise that a timing error allows. Infinity: any sensor; 0: only a perfect one."""
 
-    sufficient: float  # up to here the upper bound guarantees that error
+    sufficient: float  # up to here an upper bound guarantees that error
     asymptotic: float  # the answer for a far level
     necessary: float  # past here the lower bound rules it out
 
@@ -160,6 +160,21 @@ class Setting:
             upper = min(upper, raw)
         return GainBounds(c, asymptotic * self.dt, upper * self.dt, delay * self.dt)
 
+    def least_upper(self) -> float:
+        """The lesser of two upper bounds for eta*: its own theorem's, and that of eta(c) at its gain."""
+        by_gain = self.gain_bounds(self.best_gain).upper
+        return min(self.bounds().upper, math.inf if by_gain is None else by_gain)
+
+    def clock_upper(self) -> float:
+        """The error that is guaranteed with no sensor at all."""
+        upper = self.gain_bounds(0.0).upper
+        return self.crossing_bounds().deviation if upper is None else upper
+
+    def guaranteed(self) -> float:
+        """The least error that is proved for eta*, the raw threshold or the clock."""
+        raw = self.gain_bounds(1.0).upper
+        return min(self.least_upper(), self.clock_upper(), math.inf if raw is None else raw)
+
     def crossing_bounds(self) -> CrossingBounds:
         """For the crossing itself, whatever the sensor. A Wiener process has no overshoot, and meets them too."""
         s, level, dt = self.drift, self.level, self.dt
@@ -179,10 +194,12 @@ class Setting:
         """How good must the sensor be? The answer is a `walk_noise`; this setting's own `epsilon` plays no part."""
         target = number("error", read_duration("error", error), positive=True)
 
-        def largest(name: str) -> float:
-            return self.volatility * _last_within(lambda e: getattr(replace(self, epsilon=e).bounds(), name) <= target)
+        def largest(bound: Callable[[Setting], float]) -> float:
+            return self.volatility * _last_within(lambda e: bound(replace(self, epsilon=e)) <= target)
 
-        return SensorNeed(largest("upper"), largest("asymptotic"), largest("lower"))
+        return SensorNeed(
+            largest(Setting.guaranteed), largest(lambda s: s.bounds().asymptotic), largest(lambda s: s.bounds().lower)
+        )
 
     def lower_bound_at(self, n: Floats) -> Floats:
         """Theorem 2.2, or 2.5 with s^6 for its misprinted s^7, in readings, for each 0 < n < L/s."""

@@ -20,7 +20,7 @@ def plot_bounds(setting: Setting, ax: Axes | None = None, *, span: float = 100.0
     lower, asymptotic, upper = columns / columns[1] if relative else columns
     distances = levels * setting.volatility * np.sqrt(setting.dt)
     ax.fill_between(distances, lower, upper, color=BLUE, alpha=0.12, linewidth=0)
-    ax.plot(distances, upper, color=BLUE, label="upper bound, for eta*")
+    ax.plot(distances, upper, color=BLUE, label=f"upper bound for eta*, Theorem {2.4 if setting.wiener else 2.1}")
     ax.plot(distances, asymptotic, color=INK, linestyle=":", label="asymptote")
     ax.plot(distances, lower, color=BLUE, linestyle="--", label="lower bound, for any rule")
     ax.set(xscale="log", xlabel="distance from the start to the level")

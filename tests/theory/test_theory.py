@@ -146,9 +146,30 @@ def test_sensor_needed_inverts_each_bound():
     model = Model(drift=3, volatility=2, noise=0, start=0)
     need = Setting.of(model, above=3e6).sensor_needed(250)
     assert 0 < need.sufficient < need.asymptotic < need.necessary < math.inf
-    for name, walk_noise in (("upper", need.sufficient), ("asymptotic", need.asymptotic), ("lower", need.necessary)):
+    assert Setting.of(Model(3, 2, 0, need.sufficient, 0), above=3e6).guaranteed() == pytest.approx(250)
+    for name, walk_noise in (("asymptotic", need.asymptotic), ("lower", need.necessary)):
         found = Setting.of(Model(3, 2, 0, walk_noise, 0), above=3e6).bounds()
         assert getattr(found, name) == pytest.approx(250)
+
+
+def test_the_least_bound_and_the_clock_count():
+    setting = Setting(1, 0.5, 1e4)
+    assert (setting.bounds().upper, setting.least_upper()) == pytest.approx((75.77, 56.93), abs=0.01)
+    assert setting.sensor_needed(100).sufficient == math.inf > setting.sensor_needed(80).sufficient
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--epsilon 0.5 --error 20", "your epsilon is 0.5; you need about 0.26"),
+        ("--walk-noise 0.5 --error 20", "your walk noise is 0.5; you need about 0.26"),
+        ("--epsilon 0.1 --error 50", "that is good enough"),
+        ("--epsilon 0.5 --error 100", "you need no sensor"),
+        ("--epsilon 0.5 --error 100 --wiener", "you need no sensor"),
+    ],
+)
+def test_the_command_says_what_sensor_it_takes(cli, options, words):
+    assert words in cli("bounds", "--drift", 1, "--above", 1e4, *options.split()).out
 
 
 def test_sensor_needed_at_the_extremes():
