@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from cyclopts import Parameter
 
 from streamtrack.batch import Batch, by_key
@@ -131,26 +132,18 @@ def _report_change(changes: dict[Any, Change], credible: float, unit: float, jso
         for record in records:
             print_json(record)
     else:
-        header = ["changed", "p-value", "last before", f"{100 * credible:g}% from", "to", "posterior mean", "readings"]
-        rows = [
-            [
-                "yes" if r["changed"] else "no evidence",
-                float(f"{r['p_value']:.2g}") if r["p_value"] > 1e-12 else "< 1e-12",
-                *(r["change_time"], *r["interval"], r["bayes_time"], r["mle"]),
-                *(", ".join(map(cell, r[name])) or "known" for name in ("before", "after")),
-                r["sigma"],
-            ]
-            for r in records
-        ]
-        _print_keyed([*header, "before", "after", "sigma"], rows, list(changes))
+        header = ["changed", "p-value", "last before", f"{100 * credible:g}% from", "to", "posterior mean"]
+        _print_keyed([*header, "readings before", "before", "after", "sigma"], [*map(_row, records)], list(changes))
     if len(records) == 1:
         say(_verdict(records[0]))
+    if any(record["trend"] for record in records):
+        say("To look for a change in a trend, use --in-drift.")
     if spikes := sum(record["spikes"] for record in records):
         say(f"{spikes:,} spike{'s' * (spikes != 1)} set aside; --no-robust keeps them.")
     if plot:
         from streamtrack.plots.changes import plot_change, plot_posterior
 
-        shown = _panels(sorted(changes, key=lambda key: changes[key].p_value))
+        shown = _panels([r["key"] for r in sorted(records, key=lambda r: (not r["changed"], r["p_value"]))])
         size = (10, 1.5 + 4 * len(shown))
         with figure(plot, 2 * len(shown), size=size, height_ratios=[3, 1] * len(shown)) as axes:
             for key, above, below in zip(shown, axes[::2], axes[1::2], strict=True):
@@ -160,11 +153,36 @@ def _report_change(changes: dict[Any, Change], credible: float, unit: float, jso
                 _title(above, key, _verdict(records[list(changes).index(key)]))
 
 
+def _row(record: dict[str, Any]) -> list[Any]:
+    if record["trend"]:
+        return ["a trend, no step", *[None] * 9]
+    p_value = float(f"{record['p_value']:.2g}") if record["p_value"] > 1e-12 else "< 1e-12"
+    if not record["changed"]:
+        return ["no evidence", p_value, *[None] * 7, record["sigma"]]
+    when = record["change_time"], *record["interval"], record["bayes_time"], record["mle"]
+    segments = (", ".join(map(cell, record[name])) or "known" for name in ("before", "after"))
+    return ["yes", p_value, *when, *segments, record["sigma"]]
+
+
+def _line_fits_better(change: Change) -> bool:
+    """Than two constants. Any trend is certain evidence against one constant, and so passes for a step."""
+    if len(change.before) != 1 or len(change.after) != 1:
+        return False
+    seen = ~np.isnan(change.readings)
+    seen[change.spikes] = False
+    y, t = change.readings[seen], change.times.seconds[seen]
+    step, y, t = y - change.fitted[seen], y - y.mean(), t - t.mean()
+    line = y - t * (t @ y) / (t @ t or 1.0)
+    return bool(line @ line < step @ step)
+
+
 def _record(key: Any, change: Change, credible: float, unit: float) -> dict[str, Any]:
     before, after = ([float(v) * unit**power for power, v in enumerate(p)] for p in (change.before, change.after))
+    trend = change.p_value < SIGNIFICANT and _line_fits_better(change)
     return {
         "key": key,
-        "changed": change.p_value < SIGNIFICANT,
+        "changed": change.p_value < SIGNIFICANT and not trend,
+        "trend": trend,
         "p_value": change.p_value,
         "change_time": change.change_time,
         "bayes_time": change.bayes_time,
@@ -184,6 +202,8 @@ def _record(key: Any, change: Change, credible: float, unit: float) -> dict[str,
 
 def _verdict(record: dict[str, Any]) -> str:
     p_value = f"p = {record['p_value']:.2g}" if record["p_value"] > 1e-12 else "p < 1e-12"
+    if record["trend"]:
+        return "One straight line fits better than a step."
     if record["changed"]:
         return f"It changed after {cell(record['change_time'])} ({p_value})."
     return f"There is no evidence of a change ({p_value})."

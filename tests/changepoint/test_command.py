@@ -108,3 +108,17 @@ def test_long_recordings_are_thinned_but_keep_their_extremes():
         drawn = ax.lines[0].get_ydata()
         assert (len(drawn) < 11_000, max(drawn)) == (True, 99)
     assert first.lines[-1].get_xdata()[0] == 15_000
+
+
+def test_a_trend_is_no_step_and_only_a_change_is_dated(cli, tmp_path):
+    t, noise = np.arange(1000, 1200), np.random.default_rng(0).normal(size=200)
+    signals = {"trend": 0.05 * t + noise, "step": 3 * (t > 1100) + noise, "flat": noise}
+    path = tmp_path / "wide.csv"
+    np.savetxt(path, np.column_stack([t, *signals.values()]), "%g", ",", header="t,trend,step,flat", comments="")
+    result = cli("changepoint", path, "--value", "all")
+    trend, step, flat = (line.split() for line in result.out.splitlines()[2:])
+    assert (trend[1:3], step[1], flat[1:3]) == (["a", "trend,"], "yes", ["no", "evidence"])
+    assert "1100" in step
+    assert set(trend[5:]) == set(flat[4:-1]) == {"-"}
+    assert "--in-drift" in result.err
+    assert "a trend" not in cli("changepoint", path, "--value", "all", "--in-drift").out
