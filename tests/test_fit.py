@@ -129,3 +129,10 @@ def test_fit_then_track(cli, tmp_path):
         typed
     )
     assert cli("fit", file, "--output", file).status == 2
+
+
+def test_a_model_that_does_not_suit_comes_with_advice(cli, tmp_path):
+    readings = np.random.default_rng(0).normal(size=400)
+    readings[20::40] += 30
+    np.savetxt(tmp_path / "spiky.txt", readings)
+    assert "`track` with no model" in cli("fit", tmp_path / "spiky.txt").err

@@ -50,6 +50,8 @@ def fit(
     verdict = "The model does not suit the data:" if found.problems else "The residuals show no fault in the model."
     for line in (*found.notes, verdict, *(f"- {problem}" for problem in found.problems)):
         say(line)
+    if found.problems:
+        say("Run `track` with no model instead: it learns as it goes, and copes with spikes and a changing drift.")
     if output:
         write_model(output, found.model, dated=dated, errors=found.errors)
         say(f"Wrote {output}")
