@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -50,5 +51,7 @@ def _arrow(column: Any, as_text: bool) -> Any:
         names = pa.array(column.names, pa.string())
         return (pc.replace_substring_regex(names, FORMULA, r"'\1") if as_text else names).take(column.codes)
     if isinstance(column, Timeline):
-        return pa.array(column.column(), pa.timestamp("us", "UTC") if column.clock.zone else None)
+        absent = np.isnan(column.seconds)
+        times = Timeline(np.where(absent, 0.0, column.seconds), column.clock).column()
+        return pa.array(times, pa.timestamp("us", "UTC") if column.clock.zone else None, mask=absent)
     return pa.array(column, from_pandas=True)  # NaN becomes an empty cell

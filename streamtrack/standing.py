@@ -2,11 +2,14 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from streamtrack.clock import Time
+from streamtrack.clock import LAST_SECOND, Clock, Time, read_time
+
+DOUBTFUL = 0.2  # with a greater chance of never crossing, no time is put forward as expected
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +37,37 @@ def standing_of(tracker: Any) -> Standing:
     )
 
 
-def rank(trackers: Iterable[Any], limit: int | None = None) -> list[Standing]:
-    """Alarmed units first, then by time left. Ties go to the one with less room, and units without data come last."""
+def rank(trackers: Iterable[Any], limit: int | None = None, fired: Mapping[Any, Time] | None = None) -> list[Standing]:
+    """Alarmed units first, then by time left. Ties go to the one with less room, and units without data come last.
 
-    def urgency(tracker: Any) -> tuple[int, float, float]:
+    Given the time at which each key last `fired`, the units that have crossed come in that order.
+    """
+
+    def urgency(tracker: Any) -> tuple[int, float, float, float]:
         if math.isnan(tracker.estimate):
-            return 2, 0.0, 0.0
+            return 2, 0.0, 0.0, 0.0
         room = min(tracker.rule.above - tracker.estimate, tracker.estimate - tracker.rule.below)
-        return not tracker.alarmed, tracker.forecast().quantile(0.5), room
+        if not tracker.alarmed or fired is None:
+            return not tracker.alarmed, tracker.forecast().quantile(0.5), 0.0, room
+        since = read_time(fired[tracker.key])[0] if tracker.key in fired else -math.inf
+        return 0, tracker.forecast().quantile(0.5) if tracker.rule.lead else 0.0, since, room
 
     nearest = sorted(trackers, key=urgency) if limit is None else heapq.nsmallest(limit, trackers, key=urgency)
     return [standing_of(tracker) for tracker in nearest]
+
+
+def in_sight(left: float, now: float, clock: Clock) -> bool:
+    """Whether a time left is short enough to mean something: under 1,000 years, or a billion times the time so far."""
+    return left < (min(1000 * 31557600, LAST_SECOND - now) if clock.dated else 1e9 * max(abs(now), 1.0))
+
+
+def rounded_time(left: float, now: float, clock: Clock) -> str:
+    """A forecast's time, without the digits that it cannot have."""
+    label = clock.label(now + left)
+    if isinstance(label, float):
+        return f"{now + float(f'{left:.4g}'):.12g}"
+    if not isinstance(label, datetime):
+        return str(label)
+    if left > 10 * 86400:
+        return label.date().isoformat()
+    return label.isoformat(" ", "minutes" if left > 3600 else "seconds")

@@ -1,13 +1,17 @@
 import json
+from datetime import datetime
+from math import inf
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from streamtrack import Tracker
-from streamtrack.cli import COMMANDS
+from streamtrack import Model, Tracker
+from streamtrack.cli import COMMANDS, traces
+from streamtrack.cli.report import outlook_text
 from streamtrack.plots.tracking import plot_trace
+from streamtrack.standing import Standing
 
 HOSTILE = "=cmd|$x^\x1b[31m$"
 
@@ -69,6 +73,9 @@ def test_the_trace_and_the_figure(cli, disks, tmp_path, name, load):
     [
         ([], "give a level"),
         (["--above", "x"], "--above"),
+        (["--above", "90%"], "a plain number: --above 90"),
+        (["--above", 9, "--lead", "3d"], "--lead 3 --time-unit day"),
+        (["--above", 9, "--ranking", "x.doc"], ".csv"),
         (["--above", 9, "--noise", -1], "noise must be at least 0"),
         (["--above", 9, "--value", "free"], "used"),
         (["--above", 9, "--model", "absent.json"], "absent.json"),
@@ -104,3 +111,59 @@ def test_a_long_figure_keeps_its_spikes():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_help_has_an_example(cli, command):
     assert f"streamtrack {command}" in cli(command, "--help").out.partition("Example")[2]
+
+
+@pytest.mark.parametrize(("name", "load"), [("rank.csv", pd.read_csv), ("rank.parquet", pd.read_parquet)])
+def test_the_ranking_file_has_every_key(cli, disks, tmp_path, name, load):
+    result = cli("track", disks, "--above", 90, "--ranking", tmp_path / name, "--top=0", "--json", "--time-unit=day")
+    assert len(result.out.splitlines()) == 1
+    crossed, coming = load(tmp_path / name).itertuples()
+    assert (crossed.key, crossed.alarmed, str(crossed.last_event)[:10]) == ("007", True, "2026-02-21")
+    assert pd.isna([crossed.expected, coming.last_event]).all()
+    assert coming.time_left == pytest.approx(40.6, abs=2)
+    assert abs(pd.Timestamp(coming.expected) - pd.Timestamp("2026-04-11")) < pd.Timedelta(days=2)
+
+
+def test_alarmed_keys_come_in_the_order_they_crossed(cli, tmp_path):
+    (tmp_path / "f").write_text("late,early,calm\n1,1,1\n1,11,1\n99,11,1\n")
+    out = cli("track", tmp_path / "f", "--value=all", "--time=none", "--above=10", "--noise=0", "--volatility=9").out
+    assert [line.split()[0] for line in out.splitlines()[-3:]] == ["early", "late", "calm"]
+    assert "crossed at reading 2" in out
+
+
+@pytest.mark.parametrize(
+    ("days", "never", "words"),
+    [
+        ((20, 15, 31), 0.0, "expected at 2026-01-21, in 20 days (90%: 15 to 31 days)"),
+        ((20, 15, 1e12), 0.01, "expected at 2026-01-21, in 20 days (90%: 15 days to never)"),
+        ((20, 15, inf), 0.35, "may never cross (35%); even odds within 20 days"),
+        ((1e12, 1e9, inf), 0.1, "no crossing in sight"),
+        ((inf, 15, inf), 0.8, "no crossing in sight (80% never, 5% within 15 days)"),
+    ],
+)
+def test_only_a_likely_crossing_is_expected(days, never, words):
+    assert outlook_text(Standing(None, datetime(2026, 1, 1), False, 1, 1, *(86400.0 * d for d in days), never)) == words
+
+
+def test_large_offsets_keep_their_digits(cli, tmp_path):
+    (tmp_path / "f").write_text("1000000040.25\n1000000052.5\n")
+    out = cli("track", tmp_path / "f", "--above", 1000000050, "--noise", 0, "--volatility", 9, "--drift", 0).out
+    assert "(estimate 1000000052.5, reading 1000000052.5)" in out
+    assert "1000000052.5" in out.splitlines()[-1]
+
+
+def test_the_figure_shows_the_most_urgent_keys(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(traces, "ALL_ROWS", 1000)
+    pd.DataFrame({f"disk{k:02}": k + np.arange(200) / 10 for k in range(20)}).to_csv(tmp_path / "f", index=False)
+    options = ("--value=all", "--time=none", "--above=50", "--top=2", "--plot", tmp_path / "f.svg")
+    assert "2 most urgent of 20" in cli("track", tmp_path / "f", *options).err
+    assert [k for k in range(20) if f"disk{k:02}" in (tmp_path / "f.svg").read_text()] == [18, 19]
+
+
+def test_a_far_crossing_is_written_and_pointed_at():
+    tracker = Tracker(above=1000, model=Model(drift=1 / 86400, volatility=1e-4, noise=0.1))
+    ax = plot_trace(tracker.trace(np.arange(20.0), pd.date_range("2026-12-01", periods=20)), Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert ax.get_title("right").startswith("expected at 2029-08")
+    assert {"forecast, 90% fan", "90% interval goes on"} <= {line.get_label() for line in ax.lines}
+    assert ax.xaxis.get_offset_text().get_text() == "2026-Dec to 2027-Jan"

@@ -154,7 +154,7 @@ class Parser:
         readings, bad_value = parsed[0]
         if self.roles.wide:
             table, bad_cells = (np.column_stack(part) for part in zip(*parsed, strict=True))
-            readings, bad_value = np.fmax.reduce(table, axis=1), bad_cells.any(axis=1)
+            readings, bad_value = np.fmax.reduce(table, axis=1), np.logical_or.reduce(bad_cells, axis=1)
         faults = {"value": bad_value}
         times = reference = keys = None
         if self.time is not None:

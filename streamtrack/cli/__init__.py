@@ -1,10 +1,11 @@
 """The command line. A command is a function in the module of its name, imported only when it is run."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CoercionError, CycloptsError, Parameter
 
 from streamtrack.cli.output import say
 from streamtrack.detector import COMPILED
@@ -39,6 +40,23 @@ def build_app(arguments: Sequence[str] = ()) -> App:
     return app
 
 
+def _advice(error: Exception) -> str:
+    """What to write for a number that came with its unit, such as 3d or 90%."""
+    token = error.token if isinstance(error, CoercionError) else None
+    found = token and re.fullmatch(r"(-?[0-9.]+) ?([a-zA-Z%°]+)", token.value)
+    if not token or not found or not token.keyword:
+        return ""
+    plain = f" Write a plain number: {token.keyword} {found[1]}"
+    if token.keyword == "--expire":
+        return " Write a plain number of seconds."
+    if token.keyword != "--lead":
+        return plain
+    from streamtrack.cli.model_options import SECONDS
+
+    units = [unit for unit in sorted(SECONDS) if unit.startswith(found[2]) or found[2].startswith(unit)]
+    return f"{plain} --time-unit {units[0] if units else '|'.join(SECONDS)}"
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status: 0 if it finished, 2 for bad input or options."""
     try:
@@ -48,7 +66,7 @@ def run(arguments: Sequence[str]) -> int:
         # The reader has left, as `head` does. Python flushes once more at exit, which must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, CycloptsError) as error:
-        say(f"error: {' '.join(str(error).splitlines())}")
+        say(f"error: {' '.join(str(error).splitlines())}{_advice(error)}")
         return 2
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

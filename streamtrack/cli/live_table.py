@@ -13,9 +13,9 @@ from rich.text import Text
 from streamtrack.adapters.live.monitor import Monitor
 from streamtrack.adapters.live.outlook import nearest
 from streamtrack.cli.output import cell, printable
-from streamtrack.cli.report import duration_text
+from streamtrack.cli.report import duration_text, estimate_text
 from streamtrack.clock import DATETIMES
-from streamtrack.standing import Standing, rank
+from streamtrack.standing import DOUBTFUL, Standing, in_sight, rank
 
 MOST_ROWS = 30
 PERIOD = 0.5  # seconds between drawings, unless they take more than a tenth of that
@@ -66,7 +66,7 @@ class LiveTable:
             age = max(0.0, time.time() - monitor.ledger.notes[standing.key].heard)
             table.add_row(
                 Text("-" if standing.key is None else printable(standing.key)),
-                cell(standing.estimate),
+                estimate_text(standing, monitor.fleet[standing.key]),
                 cell(float(f"{standing.std:.2g}")),
                 Text("ALARM", "bold red") if standing.alarmed else Text("ok", "green"),
                 self._time_left(standing),
@@ -75,9 +75,12 @@ class LiveTable:
         return table
 
     def _time_left(self, standing: Standing) -> str:
-        if standing.time_left == math.inf:
+        tracker = self.monitor.fleet[standing.key]
+        if standing.time_left > 0 and not in_sight(standing.time_left, tracker.now, tracker.clock):
             return "not in sight"
+        if standing.time_left > 0 and standing.never > DOUBTFUL:
+            return f"{standing.never:.0%} never"
         if not standing.time_left > 0:
             return "crossed" if standing.alarmed else "-" if math.isnan(standing.time_left) else "none"
         untimed = self.monitor.ledger.notes[standing.key].form.clock is None
-        return duration_text(standing.time_left, self.monitor.fleet[standing.key].clock) + " readings" * untimed
+        return duration_text(standing.time_left, tracker.clock) + " readings" * untimed

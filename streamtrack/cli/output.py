@@ -33,6 +33,21 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+class Numeral(str):
+    """A number that is written out already, and lines up as one in a table."""
+
+
+def precise(value: float, *distances: float) -> Numeral:
+    """Six digits, or as many more as it takes to show the least of these distances, such as a standard deviation."""
+    step = min((abs(distance) for distance in distances if 0 < abs(distance) < math.inf), default=0.0)
+    if not 0 < abs(value) < math.inf:
+        return Numeral(cell(value))
+    first = math.floor(math.log10(abs(value)))
+    needed = first - math.floor(math.log10(step)) + 1 if step else 0
+    digits = max(min(needed + 1, 15) if needed > 6 else 6, first + 1 if first < 15 else 0)
+    return Numeral(f"{value:.{digits}g}")
+
+
 def cell(value: object) -> str:
     """A value as people read it."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -68,7 +83,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, to_s
     values = list(rows)
     lines = [[printable(name) for name in header], *([cell(value) for value in row] for row in values)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    numeric = [any(isinstance(row[i], int | float) for row in values) for i in range(len(header))]
+    numeric = [any(isinstance(row[i], int | float | Numeral) for row in values) for i in range(len(header))]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
         cells = (

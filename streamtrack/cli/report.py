@@ -7,12 +7,15 @@ from datetime import datetime
 from json import loads
 from typing import Any
 
+import numpy as np
+
 from streamtrack.adapters.records import Record, event_fields, to_json, what_happened
-from streamtrack.cli.output import cell, print_table, printable
-from streamtrack.clock import Clock, Time, read_time
+from streamtrack.batch import Keys
+from streamtrack.cli.output import Numeral, cell, precise, print_table, printable
+from streamtrack.clock import Clock, Floats, Time, Timeline, read_time
 from streamtrack.events import StopEvent
 from streamtrack.fleet import Fleet
-from streamtrack.standing import Standing
+from streamtrack.standing import DOUBTFUL, Standing, in_sight, rounded_time
 
 DURATION_UNITS = (("years", 31557600), ("days", 86400), ("hours", 3600), ("minutes", 60))
 WHOLE_WRITE = 4096
@@ -40,8 +43,11 @@ def _words(event: Mapping[str, Any], what: str) -> str:
     who = "" if event["key"] is None else f"{printable(str(event['key']))}: "
     if "level" not in event:  # from a change detector in a saved fleet
         return f"{who}{printable(what)} by {event['size']:.6g}, seen at {time_text(event['time'])}"
-    reading = "missing" if event["reading"] is None else f"{event['reading']:.6g}"
-    values = f"estimate {event['estimate']:.6g}, reading {reading}"
+    estimate, reading = (
+        "missing" if value is None else precise(value, value - event["level"] or 1e-15 * value)
+        for value in (event["estimate"], event["reading"])
+    )
+    values = f"estimate {estimate}, reading {reading}"
     return f"{who}{printable(what)} {event['level']:.15g} at {time_text(event['time'])} ({values})"
 
 
@@ -66,49 +72,86 @@ def time_text(time: Time | None) -> str:
     return f"{time:.15g}" if isinstance(time, float) else cell(time)
 
 
-def outlook_text(standing: Standing) -> str:
-    """When the crossing is expected, as a date where the stream has dates."""
+def estimate_text(standing: Standing, tracker: Any) -> Numeral:
+    estimate, rule = standing.estimate, tracker.rule
+    # A deviation as small as the rounding of the number itself would only bring out that rounding.
+    std = standing.std if standing.std > 1e-14 * abs(estimate) else 0.0
+    return precise(estimate, std, estimate - rule.above, estimate - rule.below)
+
+
+def outlook_text(standing: Standing, counted: bool = False) -> str:
+    """When the crossing is expected, as a date where the stream has dates. `counted` times are numbers of readings."""
     if standing.time is None or math.isnan(standing.time_left):
         return "no readings"
     now, clock = read_time(standing.time)
+    soonest, left, latest = (
+        duration_text(value, clock) + " readings" * counted if in_sight(value, now, clock) else None
+        for value in (standing.soonest, standing.time_left, standing.latest)
+    )
+    if left is None:
+        notes = [f"{standing.never:.0%} never" * (standing.never > DOUBTFUL), soonest and f"5% within {soonest}"]
+        return "no crossing in sight" + (f" ({', '.join(filter(None, notes))})" if any(notes) else "")
+    if standing.never > DOUBTFUL:
+        return f"may never cross ({standing.never:.0%}); even odds within {left}"
+    if soonest and latest and soonest.partition(" ")[2] == latest.partition(" ")[2]:
+        soonest = soonest.partition(" ")[0]
+    when = "reading " * counted + rounded_time(standing.time_left, now, clock)
+    return f"expected at {when}, in {left} (90%: {soonest} to {latest or 'never'})"
 
-    def at(left: float) -> str:
-        return "never" if left == math.inf else _rounded_time(clock, now, left)
 
-    if standing.time_left == math.inf:
-        hedge = "" if standing.soonest == math.inf else f", 5% by {at(standing.soonest)}"
-        return f"no crossing in sight ({standing.never:.0%} never{hedge})"
-    left = duration_text(standing.time_left, clock)
-    return f"expected at {at(standing.time_left)}, in {left} (90%: {at(standing.soonest)} to {at(standing.latest)})"
-
-
-def print_standings(standings: Sequence[Standing], latest: Mapping[Any, Time], lead: bool, to_stderr: bool) -> None:
+def print_standings(
+    standings: Sequence[Standing], fleet: Fleet, latest: Mapping[Any, Time], counted: bool, to_stderr: bool
+) -> None:
     """A line a key. `latest` has the time of each key's latest event."""
     rows = []
     for standing in standings:
-        fired = f"at {time_text(latest[standing.key])}" if standing.key in latest else "earlier"
-        if standing.alarmed and not (lead and standing.time_left > 0):
-            words = f"{'warned' if lead else 'crossed'} {fired}"
+        key, tracker = standing.key, fleet[standing.key]
+        fired = f"at {'reading ' * counted}{time_text(latest[key])}" if key in latest else "earlier"
+        if standing.alarmed and not (tracker.rule.lead and standing.time_left > 0):
+            words = f"{'warned' if tracker.rule.lead else 'crossed'} {fired}"
         elif standing.alarmed:
-            words = f"warned {fired}; {outlook_text(standing)}"
+            words = f"warned; {outlook_text(standing, counted)}"
         else:
-            words = outlook_text(standing) + (f"; back since the event {fired}" if standing.key in latest else "")
-        rows.append([standing.key, time_text(standing.time), standing.estimate, float(f"{standing.std:.2g}"), words])
-    first = 1 if all(row[0] is None for row in rows) else 0
-    header = ["key", "last reading", "estimate", "+-", "crossing"]
-    print_table(header[first:], [row[first:] for row in rows], to_stderr=to_stderr)
+            words = "cleared; " * (key in latest) + outlook_text(standing, counted)
+        std = float(f"{standing.std:.2g}")
+        rows.append([key, time_text(standing.time), estimate_text(standing, tracker), std, words])
+    header, shown = ["key", "last reading", "estimate", "+-", "crossing"], [0, 1, 2, 3, 4]
+    if all(row[0] is None for row in rows):
+        shown.remove(0)
+    if len({row[1] for row in rows}) == 1:
+        shown.remove(1)
+        print(f"As of {'reading ' * counted}{rows[0][1]}:", file=sys.stderr if to_stderr else sys.stdout)
+    print_table([header[at] for at in shown], [[row[at] for at in shown] for row in rows], to_stderr=to_stderr)
 
 
-def _rounded_time(clock: Clock, now: float, left: float) -> str:
-    """A forecast's time, without the digits that it cannot have."""
-    label = clock.label(now + left)
-    if isinstance(label, float):
-        return f"{now + float(f'{left:.4g}'):.12g}"
-    if not isinstance(label, datetime):
-        return str(label)
-    if left > 30 * 86400:
-        return "after 9999" if label.year == 9999 else label.date().isoformat()
-    return label.isoformat(" ", "minutes" if left > 3600 else "seconds")
+def ranking_columns(
+    standings: Sequence[Standing], latest: Mapping[Any, Time], clock: Clock, unit: float
+) -> dict[str, Any]:
+    """The standings for `table_file`, with durations in this unit of time."""
+
+    def numbers(name: str) -> Floats:
+        return np.array([getattr(standing, name) for standing in standings], float)
+
+    def seconds(times: Sequence[Time | None]) -> Floats:
+        return np.array([math.nan if time is None else read_time(time)[0] for time in times], float)
+
+    keys, left = [standing.key for standing in standings], numbers("time_left")
+    now = seconds([standing.time for standing in standings])
+    likely = [
+        not standing.never > DOUBTFUL and standing.time_left > 0 and in_sight(standing.time_left, time, clock)
+        for standing, time in zip(standings, now, strict=True)
+    ]
+    return {
+        **({} if keys == [None] else {"key": Keys(np.arange(len(keys), dtype=np.int32), keys)}),
+        "time": Timeline(now, clock),
+        "alarmed": numbers("alarmed") > 0,
+        "last_event": Timeline(seconds([latest.get(key) for key in keys]), clock),
+        "estimate": numbers("estimate"),
+        "std": numbers("std"),
+        "expected": Timeline(np.where(likely, now + left, math.nan), clock),
+        **{name: numbers(name) / unit for name in ("time_left", "soonest", "latest")},
+        "never": numbers("never"),
+    }
 
 
 def duration_text(left: float, clock: Clock) -> str:

@@ -1,6 +1,7 @@
 """What `--trace` writes and `--plot` keeps, as a replay goes by."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,15 @@ import numpy as np
 from streamtrack.batch import Batch
 from streamtrack.cli.figure import figure
 from streamtrack.cli.output import say
-from streamtrack.clock import Floats, Timeline
+from streamtrack.clock import Floats, Time, Timeline
 from streamtrack.events import StopEvent
 from streamtrack.fleet import Fleet
+from streamtrack.standing import rank
 from streamtrack.trace import Trace, extremes, traced_columns
 
 MOST_PANELS = 12
-MOST_ROWS = 100_000  # kept for each panel before they are thinned
-MOST_EVENTS = 5000
+MOST_KEYS = 1000  # whose rows are kept, since only the end shows which are the most urgent
+MOST_ROWS, ALL_ROWS = 100_000, 2_000_000  # kept for one key and for all of them, before they are thinned
 
 
 class Traces:
@@ -42,37 +44,50 @@ class Traces:
         return events
 
     def _keep(self, batch: Batch, rows: Floats, events: list[StopEvent]) -> None:
-        codes = {None: 0} if batch.keys is None else {name: code for code, name in enumerate(batch.keys.names)}
-        for key, _ in zip(self.fleet, range(MOST_PANELS), strict=False):
-            if key not in codes:
-                continue
-            own = rows if batch.keys is None else rows[batch.keys.codes == codes[key]]
-            own = np.concatenate([self.rows[key], own]) if key in self.rows else own
-            if len(own) > MOST_ROWS:
-                own = own[extremes(own[:, 1], [own[:, 0], own[:, 2]], 4000)]
+        for key in islice(self.fleet, len(self.rows), MOST_KEYS):
+            self.rows[key] = rows[:0]
+        for key, own in self._by_key(batch, rows):
+            self.rows[key] = np.concatenate([self.rows[key], own])
+        most = min(MOST_ROWS, ALL_ROWS // len(self.rows))
+        for key, own in self.rows.items():
+            if len(own) > most:
+                self.rows[key] = own[extremes(own[:, 1], [own[:, 0], own[:, 2]], min(4000, most // 8))]
                 self.thinned.add(key)
-            self.rows[key] = own
         for event in events:
             if event.key in self.rows:
                 kept = self.events.setdefault(event.key, [])
                 kept.append(event)
-                if len(kept) > MOST_EVENTS:
+                if len(kept) > most // 20:
                     del kept[1::2]
 
-    def draw(self, path: Path, value: str | None, time: str | None) -> None:
+    def _by_key(self, batch: Batch, rows: Floats) -> Iterator[tuple[Any, Floats]]:
+        """The rows of each key that is kept."""
+        if batch.keys is None:
+            yield None, rows
+            return
+        order = np.argsort(batch.keys.codes, kind="stable")
+        starts = np.searchsorted(batch.keys.codes[order], np.arange(len(batch.keys.names) + 1))
+        for code, key in enumerate(batch.keys.names):
+            if key in self.rows:
+                yield key, rows[order[starts[code] : starts[code + 1]]]
+
+    def draw(self, path: Path, value: str | None, time: str | None, top: int | None, fired: Mapping[Any, Time]) -> None:
+        """A panel for each of the most urgent keys."""
         from streamtrack.plots.style import literal
         from streamtrack.plots.tracking import panel_grid, plot_traces
 
+        drawable = (self.fleet[key] for key, rows in self.rows.items() if len(rows))
+        keys = [standing.key for standing in rank(drawable, min(top or MOST_PANELS, MOST_PANELS), fired)]
         traces = [
-            Trace(rows[:, 0], rows[:, 1:], self.events.get(key, []), self.fleet[key], key in self.thinned)
-            for key, rows in self.rows.items()
-            if len(rows)
+            Trace(own[:, 0], own[:, 1:], self.events.get(key, []), self.fleet[key], key in self.thinned)
+            for key, own in zip(keys, map(self.rows.__getitem__, keys), strict=True)
         ]
         if not traces:
             say("There are no new readings to draw.")
             return
         if len(self.fleet) > len(traces):
-            say(f"The figure shows the first {len(traces)} of {len(self.fleet):,} keys.")
+            among = f"the first {MOST_KEYS:,} of " * (len(self.fleet) > MOST_KEYS)
+            say(f"The figure shows the {len(traces)} most urgent of {among}{len(self.fleet):,} keys.")
         rows, columns, size = panel_grid(len(traces))
         with figure(path, rows, columns, size) as axes:
             plot_traces(traces, list(axes))

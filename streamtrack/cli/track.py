@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from streamtrack.adapters.files import Recording
+from streamtrack.adapters.files.tally import counted
 from streamtrack.cli.figure import check_plot_file
 from streamtrack.cli.fleet_options import FleetOptions, StateFile
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, refuse_overwrite, say
-from streamtrack.cli.report import print_events, print_standings
+from streamtrack.cli.report import print_events, print_standings, ranking_columns
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
 from streamtrack.cli.traces import Traces
-from streamtrack.clock import Time
+from streamtrack.clock import NUMBERS, Time
 from streamtrack.errors import InputError
 from streamtrack.fleet import Fleet
+from streamtrack.standing import rank
 
 
 def track(
@@ -28,6 +30,7 @@ def track(
     json: JsonFlag = False,
     plot: PlotFile = None,
     trace: Path | None = None,
+    ranking: Path | None = None,
     top: int | None = None,
     state: StateFile = None,
 ) -> None:
@@ -37,11 +40,15 @@ def track(
 
     Args:
         trace: Write the estimate at each reading to this CSV or Parquet file.
-        top: End with only this many keys, those nearest to their limit.
+        ranking: Write the closing table, with every key, to this CSV or Parquet file.
+        top: List and draw only this many keys, those nearest to their limit.
     """
     level, model, rule = level or FleetOptions(), model or ModelOptions(), rule or RuleOptions()
     check_plot_file(plot)
-    refuse_overwrite(trace, file, level.levels)
+    for output in (trace, ranking):
+        refuse_overwrite(output, file, level.levels)
+    if trace and ranking and trace.resolve() == ranking.resolve():
+        raise InputError("--trace and --ranking need a file each")
     if top is not None and top < 0:
         raise InputError(f"--top must be 0 or more, not {top}")
     source = source or SourceOptions()
@@ -50,22 +57,25 @@ def track(
         if state is not None:
             from streamtrack.cli.saved_replay import SavedReplay
 
-            if state.resolve() in [path.resolve() for path in (file, trace, plot) if path]:
+            if state.resolve() in [path.resolve() for path in (file, trace, ranking, plot) if path]:
                 raise InputError(f"--state needs a file of its own, and {state} is also an input or an output")
             saved = SavedReplay(state, file, source, stack)
         recording = saved.recording if saved else stack.enter_context(source.open(file))
-        write = stack.enter_context(_trace_file(trace))
+        write, write_ranking = (stack.enter_context(_table_file(path)) for path in (trace, ranking))
         dated = recording.clock is not None and recording.clock.dated
         fleet = level.fleet(rule, model, dated)
         traces = Traces(fleet, write, keep=plot is not None)
         latest = saved.run(traces, json) if saved else _replay(recording, traces, json)
+        standings = rank(fleet.detectors.values(), None if ranking else top, latest) if ranking or top != 0 else []
+        if ranking:
+            write_ranking(ranking_columns(standings, latest, recording.clock or NUMBERS, model.seconds_per_unit))
     _say_what_was_learned(fleet, model, dated)
     if top != 0:
         if latest and not json:
             print()
-        print_standings(fleet.ranking(top), latest, rule.lead > 0, to_stderr=json)
+        print_standings(standings[:top], fleet, latest, recording.clock is None, to_stderr=json)
     if plot:
-        traces.draw(plot, recording.columns.value, recording.columns.time)
+        traces.draw(plot, None if recording.wide else recording.columns.value, recording.columns.time, top, latest)
 
 
 def _replay(recording: Recording, traces: Traces, json: bool) -> dict[Any, Time]:
@@ -78,7 +88,7 @@ def _replay(recording: Recording, traces: Traces, json: bool) -> dict[Any, Time]
     return latest
 
 
-def _trace_file(path: Path | None) -> Any:
+def _table_file(path: Path | None) -> Any:
     if path is None:
         return nullcontext()
     from streamtrack.adapters.table_file import table_file
@@ -88,7 +98,7 @@ def _trace_file(path: Path | None) -> Any:
 
 def _say_what_was_learned(fleet: Fleet, options: ModelOptions, dated: bool) -> None:
     if unseen := [key for key in fleet.templates if key not in fleet]:
-        say(f"--levels lists {len(unseen):,} keys that had no readings, such as {unseen[0]!r:.60}")
+        say(f"--levels lists {counted(len(unseen), 'key')} that had no readings, such as {unseen[0]!r:.60}")
     if len(fleet) == 1 and not (tracker := fleet[next(iter(fleet))]).model.given and tracker.learned.given:
         unit = f", per {options.time_unit or 'second'}" if dated else ""
         say(f"Learned {tracker.learned.rescale_time(1 / options.seconds_per_unit)}{unit}")

@@ -111,7 +111,9 @@ def watch(
         say(str(counts))
     if loop.publisher and (left := loop.publisher.waiting):
         if state is None:
-            raise InputError(f"--publish: {counted(left, 'event')} not published; with --state, events wait for the next run")
+            raise InputError(
+                f"--publish: {counted(left, 'event')} not published; with --state, events wait for the next run"
+            )
         say(f"--publish: {counted(left, 'event')} left for the next run")
 
 

@@ -28,13 +28,30 @@ def literal(text: object) -> str:
     return "".join(c if c.isprintable() else " " for c in str(text)[:80]).replace("$", r"\$")
 
 
+class _DateFormatter(mdates.ConciseDateFormatter):
+    """Its corner label spans all ticks. Matplotlib's names the last alone, which misdates the readings."""
+
+    span = ""
+
+    def format_ticks(self, values: Any) -> list[str]:
+        concise: Any = super()
+        concise.format_ticks(values[::-1])
+        first = concise.get_offset()
+        labels: list[str] = concise.format_ticks(values)
+        self.span = " to ".join(dict.fromkeys([first, concise.get_offset()]))
+        return labels
+
+    def get_offset(self) -> str:
+        return self.span
+
+
 def time_axis(ax: Axes, clock: Clock) -> None:
     """Show real dates, in the stream's own time zone, if it has dates."""
     if clock.dated:
         ax.xaxis_date(clock.zone)
         locator = mdates.AutoDateLocator(tz=clock.zone, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator, tz=clock.zone))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(_DateFormatter(locator, tz=clock.zone))  # type: ignore[no-untyped-call]
 
 
 def positions(seconds: Any, clock: Clock) -> Any:

@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 
 from streamtrack.clock import Floats, Time, read_time
 from streamtrack.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, axes_or_new, literal, positions, time_axis
+from streamtrack.standing import DOUBTFUL, in_sight, rounded_time
 from streamtrack.trace import Trace, extremes
 
 BAND = 1.645  # standard deviations on each side that hold 90%
+FARTHEST = 6  # lengths of the recording that the fan may reach, before the readings get too cramped
 
 
 def plot_trace(
@@ -51,7 +53,8 @@ def plot_trace(
         _draw_fan(ax, trace)
     ax.set_ylim(limits)
     if tracker.key is not None:
-        ax.set_title(literal(tracker.key), loc="left")
+        crowded = len(name := literal(tracker.key)) > 16 and bool(ax.get_title("right"))
+        ax.set_title(name + "\n" * crowded, loc="left")
     if legend:
         ax.legend(loc="upper left" if tracker.above is not None else "upper right", fontsize="small", framealpha=0.8)
     return ax
@@ -70,7 +73,7 @@ def plot_traces(traces: Sequence[Trace], axes: Sequence[Axes] | None = None) -> 
         else:
             ax.set_visible(False)
     entries = {label: line for ax in axes for line, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-    axes[0].figure.legend(entries.values(), entries, loc="outside lower center", ncols=6, frameon=False)
+    axes[0].figure.legend(entries.values(), entries, loc="outside lower center", ncols=7, frameon=False)
     return axes
 
 
@@ -87,7 +90,10 @@ def _draw_fan(ax: Axes, trace: Trace) -> None:
     left = tracker.forecast()
     median, (soonest, latest) = left.quantile(0.5), left.interval(0.9)
     span = tracker.now - trace.times.seconds[0]
-    horizon = min(1.1 * min(latest, 2 * median), 4 * span) if median < 4 * span else 0.25 * span
+    seen = in_sight(median, tracker.now, clock)
+    expected = seen and left.never <= DOUBTFUL
+    near = expected and median < FARTHEST * span
+    horizon = 1.1 * min(latest, 2 * median, FARTHEST * span) if near else span * (1 if seen else 0.5)
     if not horizon > 0:
         return
     ahead = np.linspace(0, horizon, 60)
@@ -95,11 +101,18 @@ def _draw_fan(ax: Axes, trace: Trace) -> None:
     x = positions(tracker.now + ahead, clock)
     ax.fill_between(x, low, high, color=ORANGE, alpha=0.2, linewidth=0)
     ax.plot(x, middle, color=ORANGE, linewidth=1.5, label="forecast, 90% fan")
-    if median <= horizon:
-        level = min((v for v in (tracker.above, tracker.below) if v is not None), key=lambda v: abs(v - middle[-1]))
-        start, centre, end = positions(tracker.now + np.array([soonest, median, min(latest, horizon)]), clock)
+    words = f"may never cross ({left.never:.0%})" if seen else "no crossing in sight"
+    if expected:
+        words = f"expected at {rounded_time(median, tracker.now, clock)}"
+        then = _value_quantiles(tracker.courses(), np.array([median]), [0.5]).item()
+        level = min((v for v in (tracker.above, tracker.below) if v is not None), key=lambda v: abs(v - then))
+        start, centre, end = positions(tracker.now + np.minimum([soonest, median, latest], horizon), clock)
         ax.plot([start, end], [level, level], color=ORANGE, linewidth=4, solid_capstyle="butt")
-        ax.plot(centre, level, "o", color=ORANGE, markeredgecolor="w", markersize=9, label="expected crossing")
+        if latest > horizon:
+            ax.plot(end, level, ">", color=ORANGE, markersize=10, label="90% interval goes on")
+        if median <= horizon:
+            ax.plot(centre, level, "o", color=ORANGE, markeredgecolor="w", markersize=9, label="expected crossing")
+    ax.set_title(words, loc="right", fontsize="medium")
 
 
 def _value_quantiles(courses: Any, ahead: Floats, levels: list[float]) -> Floats:
