@@ -118,6 +118,8 @@ def read_duration(name: str, duration: object) -> float:
     if isinstance(duration, timedelta):
         duration = duration.total_seconds()
     elif isinstance(duration, np.timedelta64):
+        if np.datetime_data(duration.dtype)[0] in ("Y", "M"):
+            raise InputError(f"{name} cannot be in months or years, whose lengths vary: give it in days")
         duration = float(duration / np.timedelta64(1, "s"))
     return number(name, duration, least=0)
 
@@ -165,7 +167,7 @@ def _read_each(ts: Iterable[object], first_index: int) -> Timeline:
         except InputError as error:
             raise InputError(f"at index {index}: {error}") from None
         seconds.append(second)
-        clock = found
+        clock = clock if found is DATES and len(seconds) > 1 else found  # a date among datetimes is a midnight
     return Timeline(np.array(seconds, dtype=np.float64), clock)
 
 

@@ -67,6 +67,8 @@ def fit(ys: Any, ts: Any = None, *, keys: Any = None, reference: Any = None, mod
 def fit_batches(batches: Iterable[Batch], model: Model | None = None) -> Fit:
     """`fit` for what a source yields."""
     given, units = model or Model(), _units(batches)
+    if given.noise == 0:  # an exact reading replaces an earlier one of the same time
+        units = [unit[:, np.diff(unit[0], append=np.inf) > 0] for unit in units]
     if units[0].shape[0] == 2:
         units = [np.stack([t, (y - given.bias - given.bias_drift * t) / given.scale]) for t, y in units]
         total = None if given.volatility is None else math.hypot(given.volatility, given.walk_noise)
@@ -168,15 +170,23 @@ def _motion(units: list[Floats], column: int, given: Model, walk: float | None, 
 
 def _sensor(units: list[Floats], given: Model) -> Estimate:
     """The reading less the reference is (scale - 1) x + bias + bias_drift t, plus a walk, plus noise."""
-    centre = float(np.mean([unit[2, 0] for unit in units]))
+    centre = float(np.mean([unit[2, 0] for unit in units])) * (not given.bias)
     moves = any(np.ptp(unit[2]) > 0 or unit[2, 0] != units[0][2, 0] for unit in units)
-    tables = [np.diff(np.stack([y - x, np.ones(len(t)), x - centre, t]), prepend=0.0) for t, y, x in units]
+    tables = [
+        np.diff(
+            np.stack([y - given.scale * x - given.bias - given.bias_drift * t, np.ones(len(t)), x - centre, t]),
+            prepend=0.0,
+        )
+        for t, y, x in units
+    ]
     errors_seen, ones, hidden, steps = np.concatenate(tables, axis=1)
-    terms = {"bias": ones} | ({"scale": hidden} if moves else {}) | {"bias_drift": steps}
+    open_terms = {"bias": not given.bias, "scale": moves and given.scale == 1, "bias_drift": not given.bias_drift}
+    columns = {"bias": ones, "scale": hidden, "bias_drift": steps}
+    terms = {name: column for name, column in columns.items() if open_terms[name]}
     fixed = {"spread": 0.0} | ({} if given.noise is None else {"noise": given.noise})
     fixed |= {"walk": given.walk_noise} if given.walk_noise else {}
     while True:
-        design = np.column_stack(list(terms.values()))
+        design = np.column_stack([np.empty((len(steps), 0)), *terms.values()])
         rows = Differences(errors_seen, design, steps, _starts([unit.shape[1] for unit in units]), whole_first=True)
         found = maximise(rows, fixed)
         if "bias_drift" not in terms or abs(found.coefficients[-1]) > 3 * found.coefficient_errors[-1]:
@@ -184,12 +194,13 @@ def _sensor(units: list[Floats], given: Model) -> Estimate:
         del terms["bias_drift"]  # by chance it would harm every long run, so it must be plain to be kept
     values: dict[str, Any] = dict(zip(terms, found.coefficients.tolist(), strict=True))
     errors = dict(zip(terms, found.coefficient_errors.tolist(), strict=True))
-    if moves:
-        values["bias"] -= values["scale"] * centre
-        errors["bias"] = math.hypot(errors["bias"], errors["scale"] * centre)
+    if "scale" in terms:
+        if "bias" in terms:
+            values["bias"] -= values["scale"] * centre
+            errors["bias"] = math.hypot(errors["bias"], errors["scale"] * centre)
         values["scale"] += 1
     for size, field in (("noise", "noise"), ("walk", "walk_noise")):
         if size in found.size_errors:
-            scale = abs(values.get("scale", 1.0)) or 1.0
+            scale = abs(values.get("scale", given.scale)) or 1.0
             values[field], errors[field] = found.sizes[size] / scale, found.size_errors[size] / scale
     return rows, found, values, errors

@@ -176,6 +176,8 @@ class Tracker(Detector):
             start, written = read_time(self.rule.model.start_time)
             if written.family != clock.family:
                 raise InputError(f"the times are {clock.family}, but the model's start_time is {written.text(start)}")
+            if timed and t < start:
+                raise InputError(f"time steps back, from the model's start at {clock.text(start)} to {clock.text(t)}")
         self.now = self.started = start
         return 0
 

@@ -82,6 +82,13 @@ def test_the_residuals_say_what_is_wrong(fault, words):
     assert any(words in problem for problem in found.problems)
 
 
+def test_a_given_calibration_is_kept():
+    times, hidden, ys = stream(500)
+    model = fit(2 * ys + 3, times, reference=hidden, model=Model(scale=2, bias=3)).model
+    assert (model.scale, model.bias, model.noise) == (2, 3, pytest.approx(3, rel=0.15))
+    assert fit([1, 2, 3, 2, 5, 6, 5, 7], [1, 1, 2, 2, 3, 3, 4, 4], model=Model(noise=0)).model.volatility < 3
+
+
 def test_degenerate_data():
     line = fit(np.arange(10.0)).model
     assert (line.drift, line.volatility, line.noise) == pytest.approx((1, 0, 0), abs=1e-6)

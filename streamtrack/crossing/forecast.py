@@ -9,7 +9,7 @@ from typing import Any
 from cython.cimports.libc.math import ceil, erfc, exp, expm1, fabs, floor, log, log1p, sqrt
 
 from streamtrack.clock import Duration, read_duration
-from streamtrack.errors import InputError, number
+from streamtrack.errors import InputError, chance, number
 from streamtrack.filters.base import Course
 
 INFINITY = float("inf")
@@ -264,6 +264,7 @@ class Forecast:
 
     def interval(self, coverage: float = 0.9) -> tuple[float, float]:
         """The central interval that holds the time left with this probability."""
+        coverage = chance("coverage", coverage)
         return self.quantile((1 - coverage) / 2), self.quantile((1 + coverage) / 2)
 
     def __reduce__(self) -> Any:

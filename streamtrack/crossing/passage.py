@@ -54,6 +54,9 @@ class Passage:
         source.describe(new)
         if isnan(new.mean) or self.alive == 0:
             return 0
+        if not self.exact and (new.mean == self.above or new.mean == self.below):
+            self.alive, self.grid = 0.0, None  # the readings sit on the level itself, as those of a full disk do
+            return 0
         unseen = source.hidden_rate() * dt if self.wiener and not isnan(old.mean) else 0.0
         far = self.is_far(self.above - old.mean, self.above - new.mean, unseen) and self.is_far(
             old.mean - self.below, new.mean - self.below, unseen

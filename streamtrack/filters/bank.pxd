@@ -41,6 +41,8 @@ cdef class Bank:
     @cython.locals(j=Py_ssize_t)
     cdef void loosen(self, double level, double scale, double slope, double interval) noexcept
     @cython.locals(j=Py_ssize_t)
+    cdef void retime(self, double interval) noexcept
+    @cython.locals(j=Py_ssize_t)
     cdef void widen(self, double scale) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void predict(self, double dt, double interval, bint seen) noexcept
@@ -71,7 +73,7 @@ cdef class Bank:
     @cython.locals(j=Py_ssize_t, least=double)
     cdef list courses(self, double offset, double extra_variance, double error_rate, double interval)
     @cython.locals(j=Py_ssize_t)
-    cdef double strangeness(self, double y) noexcept
+    cdef double strangeness(self, double y, bint narrow) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void pool(self) noexcept
     cdef inline double fading(self) noexcept

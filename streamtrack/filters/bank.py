@@ -86,6 +86,11 @@ class Bank:
             if design.wander[j] + design.bends[j] > 0:
                 self.slope_variance[j] += design.first_slope[j] * self.scale[j] / (interval * interval) + slope * slope
 
+    def retime(self, interval: float) -> None:
+        """Put the first slopes, which were sized for an interval of 1, in the true one."""
+        for j in range(SIZE if self.design.drift_variance == 0 else 0):
+            self.slope_variance[j] /= interval * interval
+
     def widen(self, scale: float) -> None:
         """The noise has changed: raise the scales to at least this, and learn them afresh."""
         self.evidence = 3.0
@@ -122,8 +127,11 @@ class Bank:
         for j in range(SIZE):
             self.mean += self.weight[j] * self.level[j]
 
-    def strangeness(self, y: float) -> float:
-        """The squared distance of a reading from its prediction, in standard deviations."""
+    def strangeness(self, y: float, narrow: bool) -> float:
+        """The squared distance of a reading from its prediction, in standard deviations.
+
+        `narrow` measures it as if the prediction had not widened since the previous reading.
+        """
         design = self.design
         surprise, spread, fading = 0.0, 0.0, self.fading()
         first = y - self.level[1]  # the members' disagreement is summed about one of them, so that it keeps its digits
@@ -131,8 +139,9 @@ class Bank:
             error = self.previous - (self.level[j] - self.slope[j] * self.elapsed)
             off = y - self.level[j] - design.echo[j] * fading * error - first
             surprise += self.weight[j] * off
-            spread += self.weight[j] * (self.level_variance[j] + design.noisiness[j] * self.scale[j] + off * off)
-        spread = fabs(spread - surprise * surprise) + design.noise_variance + TINY
+            unsure = 2 * self.scale[j] if narrow else self.level_variance[j] + off * off
+            spread += self.weight[j] * (unsure + design.noisiness[j] * self.scale[j])
+        spread = fabs(spread - (0.0 if narrow else surprise * surprise)) + design.noise_variance + TINY
         return (first + surprise) * (first + surprise) / spread
 
     def fading(self) -> float:
@@ -263,7 +272,7 @@ class Bank:
                 self.level_variance[j] + (self.level[j] - self.mean) * (self.level[j] - self.mean)
             )
         # The true model lies between the members, which their spread does not show.
-        return 1.15 * total * self.doubt()
+        return 1.15 * fabs(total) * self.doubt()
 
     def drift(self) -> float:
         total = 0.0
@@ -314,7 +323,7 @@ class Bank:
             Course(
                 self.weight[j],
                 self.level[j] + offset,
-                self.level_variance[j] * doubt + extra_variance,
+                fabs(self.level_variance[j]) * doubt + extra_variance,
                 self.slope[j],
                 max(self.design.rate - error_rate, 0.0) + self.design.roughness[j] * self.scale[j] * doubt / interval,
                 self.slope_variance[j] * doubt,

@@ -5,7 +5,8 @@ cdef class Belief:
 
 
 cdef class Filter:
-    cdef public double mean, age, interval, unevenness, intervals
+    cdef public double mean, age, interval, unevenness
+    cdef public unsigned char intervals, since_gap
 
     cdef int step(self, double y, double age) except -1
     cdef Py_ssize_t skip(self, const double[::1] ys, const double[:] ts, Py_ssize_t first, double started,

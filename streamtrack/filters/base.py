@@ -36,14 +36,14 @@ class Course(NamedTuple):
 class Filter:
     """A recursive estimate of the hidden value. `mean` is NaN until something is known."""
 
-    STATE = fields("mean", "age", "interval", "unevenness", "intervals")
+    STATE = fields("mean", "age", "interval", "unevenness", "intervals", "since_gap")
 
     def __init__(self) -> None:
         self.mean = NAN
         self.age = 0.0  # the time since the stream started
         self.interval = 0.0  # the usual time between readings
         self.unevenness = 0.0  # its variance, over its square
-        self.intervals = 0.0
+        self.intervals, self.since_gap = 0, 40  # counts of readings, which stop at 32 and 40
 
     def step(self, y: float, age: float) -> int:
         """Let time pass until `age`, then take reading `y` unless it is NaN."""
@@ -103,15 +103,17 @@ class Filter:
         return self.mean + self.drift_now() * duration
 
     def pace(self, dt: float) -> None:
-        """Follow the time between readings. A long gap counts as ten intervals at most."""
+        """Follow the time between readings. An outage counts as ten intervals; gaps between bursts count whole."""
         if dt <= 0:
             return
         if self.intervals == 0:
-            self.interval, self.intervals = dt, 1.0
+            self.interval, self.intervals = dt, 1
             return
-        self.intervals = min(self.intervals + 1, 32.0)
-        change = min(dt / self.interval, 10.0) - 1
+        self.intervals = min(self.intervals + 1, 32)
+        change = dt / self.interval - 1
+        recurs, self.since_gap = self.since_gap < 40, 0 if change > 9 else min(self.since_gap + 1, 40)
+        change = change if recurs else min(change, 9.0)
         self.interval += self.interval * change / self.intervals
-        self.unevenness += (change * change - self.unevenness) / self.intervals
+        self.unevenness += (min(change * change, 1e3) - self.unevenness) / self.intervals
         if self.unevenness < 1e-9:  # what is left is the rounding of times
             self.interval, self.unevenness = dt, 0.0

@@ -8,6 +8,7 @@ cdef double INFINITY
 cdef class Cycles:
     cdef public double heading, extreme, extreme_age, high, high_age, low, peaks, period, drift, scatter
 
+    cdef void restart(self) noexcept
     cdef double setback(self, double level, double age) noexcept
     cdef double last_turn(self) noexcept
     cdef void turn(self, double level, double age) noexcept

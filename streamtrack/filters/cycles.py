@@ -16,6 +16,9 @@ class Cycles:
     STATE = ("heading", "extreme", "extreme_age", "high", "high_age", "low", "peaks", "period", "drift", "scatter")
 
     def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
         self.heading = 1.0  # up or down
         self.extreme = self.extreme_age = 0.0  # the furthest point on this heading so far
         self.high = self.high_age = self.low = 0.0  # the latest peak and trough

@@ -13,6 +13,7 @@ from streamtrack.filters import outlook
 from streamtrack.filters.bank import Bank, Design
 from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.filters.cycles import Cycles
+from streamtrack.filters.held import Held
 from streamtrack.filters.members import GIVEN_DRIFT_MEMBERS, MEMBERS
 from streamtrack.filters.outlook import LongRun
 from streamtrack.model import Model
@@ -20,7 +21,7 @@ from streamtrack.model import Model
 INFINITY = float("inf")
 NAN = float("nan")
 BLOCK = outlook.BLOCK
-RUN = 4  # the arrays in the .pxd are this long
+LONG_GAP = 8.0  # intervals, after which the prediction is too wide to tell a spike by
 
 
 @lru_cache(maxsize=256)
@@ -32,8 +33,8 @@ class LearningFilter(Filter):
     STATE = (
         *Filter.STATE,
         *("origin", "known_variance", "warm", "last", "finest", "quantum", "repeats", "discards"),
-        *("mean_change", "mean_square", "next_mix"),
-        *("held", "held_values", "held_ages", "fixed_age", "fixed_total", "fixed_error", "fixed_variance"),
+        *("mean_change", "mean_square", "next_mix", "repeated"),
+        *("fixed_age", "fixed_total", "fixed_error", "fixed_variance"),
     )
 
     def __init__(self, model: Model) -> None:
@@ -44,13 +45,14 @@ class LearningFilter(Filter):
         self.exact = model.noise == 0
         self.screens_spikes = not self.exact if model.spikes is None else model.spikes
         self.drift_given = model.drift is not None and not model.drift_std
+        self.learns_volatility = model.volatility is None
         self.scale_given = model.noise is not None and model.volatility is not None
         # The bank counts from an origin, so that a large offset costs it no precision.
         self.mean = self.origin = NAN if model.start is None else model.start
         self.known_variance = -1.0 if model.start is None else 0.0  # of the origin, if it is a start and no reading
         self.warm = False  # whether the first readings are behind us
-        self.held, self.held_values, self.held_ages = 0, [0.0] * 4, [0.0] * 4
-        self.next_mix = BLOCK
+        self.held = Held()
+        self.next_mix, self.repeated = BLOCK, False
         self.discards = 0.0  # spikes of late
         # A sensor that repeats itself is rounded. Its step is the second finest change, since one may be a jump.
         self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
@@ -59,10 +61,10 @@ class LearningFilter(Filter):
         self.fixed_age = self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
 
     def parts(self) -> list[Any]:
-        return [self, self.bank, self.long_run, self.cycles]
+        return [self, self.bank, self.held, self.long_run, self.cycles]
 
     def check_state(self) -> None:
-        if not 0 <= self.held < RUN:
+        if not 0 <= self.held.count < 4:
             raise ValueError("too many readings are held")
 
     def unit(self) -> float:
@@ -72,10 +74,12 @@ class LearningFilter(Filter):
         dt, self.age = age - self.age, age
         if dt != self.interval or self.unevenness != 0:
             self.pace(dt)
+            if self.warm and self.intervals == 1 and dt > 0:  # until now there was no unit of time
+                self.bank.retime(dt)
         self.bank.predict(dt, self.unit(), not isnan(y))
         if not isnan(y):
             self.take(y)
-        if isnan(y) or self.held:
+        if isnan(y) or self.held.count:
             self.bank.pool()
         self.publish(y)
         return 0
@@ -86,14 +90,15 @@ class LearningFilter(Filter):
                 self.bank.fix(y - self.origin, 0.0)
                 self.last = y
                 return 0
-            self.held = max(self.held, 1) - 1
+            self.held.count = max(self.held.count, 1) - 1
         if not self.warm or (self.screens_spikes and self.is_wild(y)):
-            self.hold(y)
-            if not self.warm or self.held == RUN:
+            self.held.add(y, self.age)
+            if not self.warm or self.held.is_full():
                 self.replay()
             return 0
-        if self.held:
-            self.held, self.discards = 0, self.discards + 1
+        if self.held.count:
+            self.discards += 1.0 if self.bank.steps <= LONG_GAP else 0.0
+            self.held.clear()
         self.learn(y)
         self.note_turns()
         if self.bank.readings >= self.next_mix:
@@ -119,11 +124,11 @@ class LearningFilter(Filter):
         if surprise * surprise < 9 * bank.calm or y == self.last:
             return False
         gate = 4.2 + (12 + 160 / bank.evidence) / bank.evidence  # about the same tail of Student's t at any age
-        if bank.strangeness(y - self.origin) <= gate * gate:
+        if bank.strangeness(y - self.origin, self.held.count == 0 and bank.steps > LONG_GAP) <= gate * gate:
             return False
         if self.repeats and fabs(y - self.last) < 1.5 * self.quantum < INFINITY:
             return False
-        if self.held == 0 and self.discards > max(2.5, 0.12 * min(bank.readings, 64.0)):
+        if self.held.count == 0 and self.discards > max(2.5, 0.12 * min(bank.readings, 64.0)):
             # Spikes this frequent are the noise.
             bank.widen(0.12 * surprise * surprise)
             self.discards = 0.0
@@ -136,6 +141,7 @@ class LearningFilter(Filter):
             pace = 1 / min(self.bank.readings, 100.0)
             self.mean_change += (change + 1e-140 - self.mean_change) * pace  # the speck keeps denormal numbers away
             self.mean_square += (change * change + 1e-280 - self.mean_square) * pace
+        self.repeated = change == 0
         if change == 0:
             self.repeats = True
         elif change < self.quantum:
@@ -143,40 +149,32 @@ class LearningFilter(Filter):
         rounding = self.quantum * self.quantum / 12 if self.repeats and self.quantum < INFINITY else 0.0
         self.bank.correct(y - self.origin, max(rounding, 1e-28 * y * y))
 
-    def hold(self, y: float) -> None:
-        self.held_values[self.held], self.held_ages[self.held] = y, self.age
-        self.held += 1
-
-    def lone_spike(self) -> int:
-        """The held reading, if any, that is far outside the range of the others; else -1."""
-        for i in range(self.held if self.screens_spikes and self.held > 2 else 0):
-            low, high = INFINITY, -INFINITY
-            for other in range(self.held):
-                if other != i:
-                    low, high = min(low, self.held_values[other]), max(high, self.held_values[other])
-            if max(self.held_values[i] - high, low - self.held_values[i]) > 8 * (high - low):
-                return i
-        return -1
-
     def replay(self) -> None:
         """Start the bank, or restart it after a break, from the held readings."""
-        spike = self.lone_spike()
+        held = self.held
+        if self.warm and fabs(self.last) > 1e12 > 1e6 * fabs(held.values[3]):
+            self.forget()  # that was an instrument's overflow code, and its rounding alone would swamp the signal
+        if (
+            not self.warm
+            and self.known_variance >= 0
+            and self.walk_rate == 0
+            and held.denies(self.origin, self.fixed_age)
+        ):
+            self.known_variance = -1.0
+        if not self.warm and held.is_full() and self.interval > 3 * held.middle_gap() > 0:
+            self.interval, self.unevenness = held.middle_gap(), 0.0  # one early gap must not set the pace
+        spike = held.spike() if self.screens_spikes else -1
         first = 1 if spike == 0 else 0
         from_start = not self.warm and self.known_variance >= 0
-        value = self.origin if from_start else self.held_values[first]
-        age = self.fixed_age if from_start else self.held_ages[first]
+        value = self.origin if from_start else held.values[first]
+        age = self.fixed_age if from_start else held.ages[first]
         first += 0 if from_start else 1
-        # A line through these few points gives rough sizes. The slope counts only if they plainly have one.
-        count, sum_t, sum_y, tt, ty, yy = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
-        for i in range(first, self.held):
-            if i != spike:
-                t, y = self.held_ages[i] - age, self.held_values[i] - value
-                count, sum_t, sum_y, tt, ty, yy = count + 1, sum_t + t, sum_y + y, tt + t * t, ty + t * y, yy + y * y
-        tt, ty, yy = tt - sum_t * sum_t / count, ty - sum_t * sum_y / count, yy - sum_y * sum_y / count
-        scale, slope = yy / max(count - 1, 1.0), 0.0
-        if count > 2 and ty * ty > 0.95 * tt * yy > 0:
-            scale, slope = max((yy - ty * ty / tt) / (count - 2), 1e-8 * yy), ty / tt
+        scale, slope = held.line(value, age, first, spike)
         if self.warm:
+            jump = held.values[3] - self.last
+            if held.waited < 4 and (spike == 3 or scale > 9 * self.bank.noise_variance() + 0.005 * jump * jump):
+                held.drop_oldest()  # they tell of no one new level or line yet
+                return
             if (value - self.last) * self.long_run.drift < 0:
                 self.long_run.restart()  # a jump against the trend is maintenance, and starts a new life
             self.bank.loosen(value - self.origin, scale, slope, self.unit())
@@ -185,32 +183,43 @@ class LearningFilter(Filter):
             self.finest, self.quantum, self.repeats = INFINITY, INFINITY, False
             self.bank.start(0.0, self.known_variance, scale, slope, self.unit())
         self.last = NAN if from_start else value
-        for i in range(first, self.held):
+        for i in range(first, held.count):
             if i != spike:
-                self.bank.predict(self.held_ages[i] - age, self.unit(), True)
-                self.learn(self.held_values[i])
-                age = self.held_ages[i]
+                self.bank.predict(held.ages[i] - age, self.unit(), True)
+                self.learn(held.values[i])
+                age = held.ages[i]
         if age != self.age:
             self.bank.predict(self.age - age, self.unit(), False)
             self.bank.pool()
-        if self.held == RUN:
-            self.held, self.warm = 0, True
+        if held.is_full():
+            held.clear()
+            self.warm = True
+
+    def forget(self) -> None:
+        self.warm, self.known_variance, self.next_mix = False, -1.0, BLOCK
+        self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
+        self.long_run.restart()
+        self.cycles.restart()
 
     def publish(self, y: float) -> None:
         total = self.origin + self.bank.mean
         # Rounding must not keep the estimate a hair short of a level that the readings sit on.
-        if (self.exact and y == self.last) or fabs(total - y) < 1e-3 * self.finest < INFINITY:
+        off = fabs(total - y)
+        if off < 1e-3 * self.finest < INFINITY or (
+            y == self.last and (self.exact or (self.repeated and off * off < 0.01 * self.bank.variance()))
+        ):
             total = y
         self.mean = total - self.error() if self.walk_rate > 0 else total
 
     def anchor(self, x: float, variance: float, age: float) -> int:
-        if isnan(self.mean) or (self.held == 0 and not self.warm):
+        if isnan(self.mean) or (self.held.count == 0 and not self.warm):
             self.mean = self.origin = x
             self.known_variance, self.age, self.fixed_age = variance, age, age
             return 0
         self.bank.predict(age - self.age, self.unit(), False)
         self.bank.pool()
-        self.age, self.held, self.warm = age, 0, True
+        self.age, self.warm = age, True
+        self.held.clear()
         if self.walk_rate > 0:
             total, error = self.origin + self.bank.mean, self.error()
             doubt = self.error_variance() + self.bank.variance()
@@ -226,20 +235,35 @@ class LearningFilter(Filter):
         """The hidden value's part of a surprise. Unless the drift is given, an accumulated error looks like drift."""
         return 1 - self.walk_rate / self.bank.rate(self.unit()) if self.drift_given and self.walk_rate > 0 else 1.0
 
+    def share_doubt(self) -> float:
+        """The standard error of that share, which rests on a small difference of two variances."""
+        return (1 - self.share()) * sqrt(8 / self.bank.evidence) if self.learns_volatility else 0.0
+
+    def surprise(self) -> float:
+        return self.bank.mean - self.fixed_total - self.bank.design.drift * (self.age - self.fixed_age)
+
     def error(self) -> float:
-        surprise = self.bank.mean - self.fixed_total - self.bank.design.drift * (self.age - self.fixed_age)
-        return self.fixed_error + (1 - self.share()) * surprise
+        return self.fixed_error + (1 - self.share()) * self.surprise()
 
     def error_variance(self) -> float:
-        return self.fixed_variance + self.share() * self.walk_rate * (self.age - self.fixed_age)
+        if self.walk_rate == 0:
+            return 0.0
+        share, doubt = self.share(), self.share_doubt()
+        gathered = min(sqrt(share * share + doubt * doubt), 1.0) * self.walk_rate * (self.age - self.fixed_age)
+        return self.fixed_variance + gathered + doubt * doubt * self.surprise() * self.surprise()
 
     def has_scale(self) -> bool:
-        return self.warm or self.held > 1 or (self.held > 0 and self.scale_given)
+        return self.warm or self.held.count > 1 or (self.held.count > 0 and self.scale_given)
 
     def is_ready(self) -> bool:
         if self.warm:
-            return self.held == 0  # a wild reading may yet turn out to be a jump the other way
-        return self.held > 2 or self.held == 0 or self.exact or (self.scale_given and not self.screens_spikes)
+            # A wild reading may yet prove a jump the other way, and a missing one only carries on a sure drift.
+            return self.held.count == 0 and (
+                self.bank.steps == 0 or self.drift_given or self.bank.travel(self.unit(), self.unit()) != 0
+            )
+        return (
+            self.held.count > 2 or self.held.count == 0 or self.exact or (self.scale_given and not self.screens_spikes)
+        )
 
     def caution(self) -> float:
         bank = self.bank
@@ -256,16 +280,18 @@ class LearningFilter(Filter):
 
     def describe(self, belief: Belief) -> int:
         belief.mean = self.mean
-        if self.has_scale() or (self.exact and self.held > 0):
+        if self.has_scale() or (self.exact and self.held.count > 0):
             belief.variance = self.bank.variance() + self.error_variance()
         else:
-            belief.variance = self.known_variance if self.held == 0 and self.known_variance >= 0 else INFINITY
+            belief.variance = self.known_variance if self.held.count == 0 and self.known_variance >= 0 else INFINITY
         return 0
 
     def courses(self, above: float, below: float) -> list[Course]:
         if not self.has_scale():
             return [Course(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
-        courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), self.walk_rate, self.unit())
+        share, doubt = self.share(), self.share_doubt()
+        surely_error = self.walk_rate * (1 - min(sqrt(share * share + doubt * doubt) - share, 1.0))
+        courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), surely_error, self.unit())
         if self.bank.design.drift_variance == 0 and not self.drift_given:  # nothing was said of the drift
             variance = self.bank.variance() + self.error_variance()
             courses = self.long_run.shape(courses, self.mean, variance, above, below, self.bank.readings, self.unit())

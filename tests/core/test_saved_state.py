@@ -56,7 +56,7 @@ def with_field(data, part, name, value):
 @pytest.mark.parametrize("held", [-1e30, -1, 4])
 def test_a_count_that_would_index_outside_is_refused(held):
     with pytest.raises(InputError, match="damaged"):
-        Tracker.from_bytes(with_field(saved(), 1, "held", held))
+        Tracker.from_bytes(with_field(saved(), 3, "count", held))
 
 
 def test_a_change_detector_with_impossible_sums_says_so():
