@@ -71,8 +71,8 @@ def test_when_a_step_is_much_finer_than_the_grid(drift, steps):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [walk(0.2, 5, 0), walk(0.2, 3, 1)], ids=["reading noise", "both noises"])
 def test_the_reliability_diagram_is_straight_and_early_alarms_are_rare(model):
-    rng, times, chances, crossed = np.random.default_rng(2), np.arange(1.0, 201), [], []
-    for _ in range(4000):
+    rng, times, chances, crossed = np.random.default_rng(2), np.arange(1.0, 121), [], []
+    for _ in range(20_000):  # a run stays in a bin for a while, so a bin's standard error is still 0.007
         hidden, ys = dense.simulate(model, times, rng)
         chances.append(Tracker(above=10, model=model, confidence=0.95, rearm=False).trace(ys).probability)
         crossed.append(np.maximum.accumulate(hidden) >= 10)
@@ -80,7 +80,7 @@ def test_the_reliability_diagram_is_straight_and_early_alarms_are_rare(model):
     for tenth in range(10):
         chosen = np.minimum(chances * 10 // 1, 9) == tenth
         assert crossed[chosen].mean() == pytest.approx(chances[chosen].mean(), abs=0.03)
-    assert ((chances >= 0.95) & ~crossed).any(axis=1).mean() < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 4000)
+    assert ((chances >= 0.95) & ~crossed).any(axis=1).mean() < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 20_000)
 
 
 def test_it_remembers_a_crossing_that_came_back_and_restarts_at_a_rearm():
