@@ -133,7 +133,7 @@ class ChangeDriftDetector(base.DriftAndWarningDetector):
         """Take an error (a bool, 0 or 1) or a loss. None and NaN are skipped."""
         event = self._detector.update(float(x) if type(x) in PLAIN else x)  # type: ignore[arg-type]
         # river never resets a background model, so a warning that cannot end in an alarm would fill it with old rows.
-        self._warning_detected = self._detector.warning and self._matters(*self._suspected())
+        self._warning_detected = self._detector.warning and self._matters(*self._detector.suspicion())
         self._drift_detected = False
         if event is not None:
             if self._matters(event.size > 0, event.change_time):
@@ -142,14 +142,6 @@ class ChangeDriftDetector(base.DriftAndWarningDetector):
 
     def _matters(self, rise: bool, change_time: Any) -> bool:
         return self.mode != "down" if rise else self.mode != "up" and bool(change_time >= self._learning_until)
-
-    def _suspected(self) -> tuple[bool, float]:
-        """Whether the shift that the detector warns of is a rise, and when it began."""
-        detector, splits = self._detector, self._detector.splits
-        if detector.holding >= 2:  # a run of wild inputs, not yet among the splits
-            return detector.held_above, detector.now
-        count, total, time = splits.hull[splits.best : splits.best + 3]
-        return total < count * splits.mean, time
 
 
 class HiddenState(base.Transformer):

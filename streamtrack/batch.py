@@ -38,7 +38,7 @@ def read_keys(keys: Any) -> Keys:
         import pyarrow as pa
 
         column = pa.chunked_array(keys) if hasattr(keys, "__arrow_c_stream__") else pa.chunked_array([keys])
-        column = column.combine_chunks().dictionary_encode()
+        column = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()).dictionary_encode()
         if not column.null_count and not pa.types.is_temporal(column.dictionary.type):
             return Keys(np.asarray(column.indices).astype(np.int32, copy=False), column.dictionary.to_pylist())
     items = keys.tolist() if hasattr(keys, "tolist") else keys.to_pylist() if hasattr(keys, "to_pylist") else keys

@@ -53,7 +53,10 @@ def read_readings(ys: Any, first_index: int = 0, check_size: bool = True) -> Flo
             raise InputError(f"readings must be one column, not an array of shape {ys.shape}")
         if ys.dtype.kind in "fiub":
             readings: Floats = np.ascontiguousarray(ys, dtype=np.float64)
-            if not check_size or not (np.abs(readings) > LARGEST).any():
+            if (
+                not check_size
+                or max(np.fmax.reduce(readings, initial=0), -np.fmin.reduce(readings, initial=0)) <= LARGEST
+            ):
                 return readings
     values = []
     for index, y in enumerate(ys, first_index):

@@ -68,7 +68,7 @@ class Tracker(Detector):
         self.past = 0  # readings in a row with the estimate past the level, but only just
         self.passage: Passage | None = None
         if rule.confidence > 0:
-            self.passage = Passage(rule.above, rule.below, rule.model.wiener, rule.model.given)
+            self.passage = Passage(rule.above, rule.below, rule.model)
             self.passage.step(self.filter, 0.0)
         self.note_known_value()
         return 0

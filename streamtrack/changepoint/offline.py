@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from streamtrack.changepoint import noise
 from streamtrack.changepoint.result import Change
-from streamtrack.changepoint.scan import CurvedSide, Scan, Side, make_side, two_constants, unknowns
+from streamtrack.changepoint.scan import CurvedSide, Scan, Side, extent, make_side, two_constants, unknowns
 from streamtrack.changepoint.segments import Polynomial, Segment, evaluate, read_segment
 from streamtrack.clock import Floats, Timeline, read_times
 from streamtrack.errors import InputError, number
@@ -98,9 +98,8 @@ def _fit(
     residuals = values - fitted if count == n else (values - fitted)[seen]
     correlation = noise.correlation(residuals) if robust and rss[mle - 1] > rounding else 0.0
     spread = sigma or float(np.sqrt(np.einsum("i,i", residuals, residuals) / (count - parameters)))
-    del residuals  # fresh memory costs as much as the arithmetic does
     inflation = (1 + correlation) / (1 - correlation)  # of the variance of a long sum
-    log_likelihood = np.empty(n)
+    log_likelihood = residuals if count == n else np.empty(n)  # fresh memory costs as much as the arithmetic does
     if sigma is None:
         np.log(rss, out=log_likelihood[1:])
         log_likelihood[1:] *= (parameters - count) / (2 * inflation)
@@ -158,11 +157,14 @@ def _posterior(logs: Floats, log_det: Floats, weights: Floats | None) -> Floats:
     top = logs.max()
     if top == -np.inf:
         raise InputError("the prior is 0 at every position that the change could have")
-    logs -= top
-    logs[logs < -700] = -np.inf  # underflow is slow
-    posterior = np.exp(logs, out=logs)
-    posterior /= posterior.sum()
-    return posterior
+    rows = extent(logs > top - 700)  # the rest would underflow, which is slow
+    logs[: rows.start] = logs[rows.stop :] = 0
+    likely = logs[rows]
+    likely -= top
+    likely[likely < -700] = -np.inf
+    np.exp(likely, out=likely)
+    likely /= likely.sum()
+    return logs
 
 
 def _read_times(t: Any, n: int) -> Timeline:

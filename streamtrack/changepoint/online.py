@@ -101,6 +101,13 @@ class ChangeDetector(Detector):
         label = self.clock.label
         return ChangeEvent(label(self.now), label(change), (label(earliest), label(latest)), size, self.key)
 
+    def suspicion(self) -> tuple[bool, float]:
+        """While `warning` is set: whether the shift is a rise, and when it began, as the core counts time."""
+        splits = self.splits
+        if self.holding >= 2 or len(splits.hull) == 0:  # a run of wild readings, not yet among the splits
+            return self.held_above, self.now
+        return splits.hull[splits.best + 1] < splits.hull[splits.best] * splits.mean, splits.hull[splits.best + 2]
+
     def record(self, trace: Any, row: int) -> None:
         trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else nan
         trace[row, 1] = self.evidence

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from streamtrack.changepoint import significance
 from streamtrack.changepoint.functionals import Conditional, Estimates, cell_widths, draw_segments
-from streamtrack.changepoint.scan import CurvedSide, Side, orthogonal
+from streamtrack.changepoint.scan import CurvedSide, Side, extent, orthogonal
 from streamtrack.changepoint.segments import Basis, Polynomial, evaluate
 from streamtrack.clock import Floats, Time, Timeline
 from streamtrack.errors import InputError, chance, number
@@ -47,7 +47,8 @@ class Change:
     @cached_property
     def bayes(self) -> float:
         """The posterior mean position, which has the least squared error."""
-        return float(np.einsum("i,i", self.posterior, np.arange(float(len(self.posterior)))))
+        rows = extent(self.posterior > 0)
+        return float(np.einsum("i,i", self.posterior[rows], np.arange(float(rows.start), rows.stop)))
 
     @property
     def median(self) -> int:

@@ -54,13 +54,19 @@ def two_constants(y: Floats, seen: NDArray[np.bool_]) -> "Scan":
         sums *= seen
         det = np.cumsum(seen[:-1], dtype=np.float64)
     total = float(np.einsum("i,i", sums, sums))
-    det *= n - det
+    for start in range(0, len(det), 8192):  # in pieces, since fresh memory costs as much as the arithmetic
+        det[start : start + 8192] *= n - det[start : start + 8192]
     det[det == 0] = np.inf
     rss = np.square(np.cumsum(sums, out=sums), out=sums)[:-1]
     rss /= det
     rss *= -n
     rss += total
     return Scan(rss, np.log(det, out=det), 1e-14 * total)
+
+
+def extent(marks: NDArray[np.bool_]) -> slice:
+    """From the first marked item to the last."""
+    return slice(int(np.argmax(marks)), len(marks) - int(np.argmax(marks[::-1])))
 
 
 def solve(columns: Floats, values: Floats) -> Floats:

@@ -7,6 +7,7 @@ from cython.cimports.libc.math import isnan, sqrt
 
 from streamtrack.crossing.grid import Grid
 from streamtrack.filters.base import Belief, Filter
+from streamtrack.model import Model
 
 BELIEF_FIELDS = ("mean", "variance", "error", "error_covariance", "error_residual")
 
@@ -16,9 +17,10 @@ class Passage:
 
     STATE = ("alive", "saved_grid", "saved_belief")
 
-    def __init__(self, above: float, below: float, wiener: bool, exact: bool) -> None:
-        self.above, self.below, self.wiener, self.exact = above, below, wiener, exact
-        self.cells = 256 if exact else 28  # a learned model is itself too rough for a fine grid to pay
+    def __init__(self, above: float, below: float, model: Model) -> None:
+        self.above, self.below, self.wiener, self.exact = above, below, model.wiener, model.given
+        # A learned model is itself too rough for a fine grid to pay, and so in part is the treatment of two noises.
+        self.cells = 28 if not self.exact else 144 if model.noise and model.walk_noise else 256
         self.belief, self.before = Belief(), Belief()
         self.restart()
 

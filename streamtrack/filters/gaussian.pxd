@@ -13,7 +13,7 @@ cdef class GaussianFilter(Filter):
 
     cdef inline void predict(self, double age) noexcept
     cdef inline void settle(self) noexcept
-    cdef void condition(self, double surprise, double of_total, double of_rest, double noise_variance) noexcept
+    cdef inline void condition(self, double surprise, double of_total, double of_rest, double noise_variance) noexcept
     cdef void start_at(self, double x, double variance) noexcept
     @cython.locals(i=Py_ssize_t)
     cdef Py_ssize_t even_until(self, const double[:] ts, Py_ssize_t begin, Py_ssize_t end, Py_ssize_t first,
