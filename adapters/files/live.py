@@ -83,7 +83,7 @@ class LineReader:
 
     def feed(self, lines: Iterable[str]) -> Batch:
         """The rows in some whole lines, which may have their line ends or not."""
-        text = "".join((line.rstrip("\r\n") if len(line) <= MAX_LINE else TOO_LONG) + "\n" for line in lines)
+        text = "\n".join([*[line.rstrip("\r\n") if len(line) <= MAX_LINE else TOO_LONG for line in lines], ""])
         data = self._waiting + text.replace(BOM, "").replace("\r", " ").encode(errors="backslashreplace")
         block = Block(data, self.lines - count_lines(self._waiting) + 1, count_lines(data))
         self._settled = self._settled or self._settle(block)

@@ -1,8 +1,10 @@
 """Lines of text as a live source, and standard input as one."""
 
+import fcntl
 import os
 import select
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -141,6 +143,8 @@ class StandardInput(LineSource):
         if sys.stdin is None:
             raise InputError("standard input is closed")
         self.descriptor = sys.stdin.fileno()
+        with suppress(OSError, AttributeError):  # on Linux a pipe can hold a whole chunk, so a backlog costs less a row
+            fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, CHUNK)
         self.start_again()
 
     @property
