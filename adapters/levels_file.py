@@ -1,16 +1,20 @@
 """The CSV file behind `--levels`: a row a key, a column a setting."""
 
 import csv
+import re
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from streamtrack.errors import InputError
+from streamtrack.levels import MODEL_COLUMNS, RULE_COLUMNS
 
+SETTINGS = (*RULE_COLUMNS, *MODEL_COLUMNS)
 SWITCHES = {"true": True, "false": False}
 
 
 def read_levels(path: Path | str) -> list[dict[str, Any]]:
-    """Rows for `templates_from_table`. The first column holds the keys, as text; the header is the first full row."""
+    """Rows for `templates_from_table`. The column that names no setting holds the keys, as text."""
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
         lines = [line for line in lines if line.strip(" \t,;") and not line.startswith(("#", "sep="))]
@@ -23,19 +27,27 @@ def read_levels(path: Path | str) -> list[dict[str, Any]]:
     if len(rows) < 2:
         raise InputError(f"{path} needs a header, such as key,above, and a row for each key")
     names = [name.lower().replace("-", "_").replace(" ", "_") for name in rows[0]]
+    others = [name for name in names if name and name not in SETTINGS]
+    if len(others) != 1 or len(set(filter(None, names))) < len(list(filter(None, names))):
+        raise InputError(
+            f"{path} has the columns {', '.join(names):.200}; "
+            f"it needs one of keys, and any of {', '.join(SETTINGS)}, once each"
+        )
     table = []
-    for key, *cells in rows[1:]:
-        settings: dict[str, Any] = {"key": key or None}
-        for name, cell in zip([*names[1:], *[""] * len(cells)], cells, strict=False):
-            if not cell:
-                continue
-            if not name or name in settings:
-                raise InputError(f"{path}, key {key!r:.60}: {cell!r:.40} is under no heading, or a repeated one")
-            try:
-                settings[name] = SWITCHES[cell.lower()] if cell.lower() in SWITCHES else float(cell)
-            except ValueError:
-                raise InputError(
-                    f"{path}, key {key!r:.60}: {name} is {cell!r:.40}; write a number, as 1400.5"
-                ) from None
-        table.append(settings)
+    for row in rows[1:]:
+        if any(cell and not name for name, cell in zip_longest(names, row)):
+            raise InputError(f"{path}: the row {separator.join(row)!r:.60} has a cell under no heading")
+        cells = {name: cell for name, cell in zip(names, row, strict=False) if cell}
+        key = cells.pop(others[0], None)
+        table.append({"key": key} | {n: _setting(f"{path}, key {key!r:.60}: {n}", c) for n, c in cells.items()})
     return table
+
+
+def _setting(place: str, cell: str) -> float | bool:
+    if cell.lower() in SWITCHES:
+        return SWITCHES[cell.lower()]
+    try:
+        # Before three digits, a comma could as well mark thousands.
+        return float(cell if re.search(r"[1-9]\d*,\d{3}$", cell) else cell.replace(",", "."))
+    except ValueError:
+        raise InputError(f"{place} is {cell!r:.40}; write a plain number, such as 1400.5") from None

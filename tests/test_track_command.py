@@ -50,11 +50,21 @@ def test_lead_counts_in_the_time_unit(cli, disks):
     assert json.loads(result.out)["time"][:10] == "2026-02-11"
 
 
-@pytest.mark.parametrize("text", ["key,above\n007,60\n", "Limits\n\nDisk;Above\r\n007; 60\r\n"])
+@pytest.mark.parametrize("text", ["key,above\n007,60\n", "Limits\n\nAbove;Disk\r\n60,0; 007\r\n"])
 def test_levels_by_key(cli, disks, tmp_path, text):
     (tmp_path / "levels.csv").write_text(text)
     result = cli("track", disks, "--above", 90, "--levels", tmp_path / "levels.csv", "--json")
     assert json.loads(result.out)["level"] == 60
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("key;above\na;1,400", "above is '1,400'"), ("key,abov\na,1", "key, abov"), ("key,above\na,1,5", "no heading")],
+)
+def test_a_bad_file_of_levels(cli, disks, tmp_path, text, words):
+    (tmp_path / "levels.csv").write_text(text)
+    result = cli("track", disks, "--above", 90, "--levels", tmp_path / "levels.csv")
+    assert (result.status, words in result.err) == (2, True)
 
 
 @pytest.mark.parametrize(("name", "load"), [("trace.csv", pd.read_csv), ("trace.parquet", pd.read_parquet)])
@@ -111,6 +121,16 @@ def test_a_long_figure_keeps_its_spikes():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_help_has_an_example(cli, command):
     assert f"streamtrack {command}" in cli(command, "--help").out.partition("Example")[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("key;above\na;1,400", "above is '1,400'"), ("key,abov\na,1", "key, abov"), ("key,above\na,1,5", "no heading")],
+)
+def test_a_bad_file_of_levels(cli, disks, tmp_path, text, words):
+    (tmp_path / "levels.csv").write_text(text)
+    result = cli("track", disks, "--above", 90, "--levels", tmp_path / "levels.csv")
+    assert (result.status, words in result.err) == (2, True)
 
 
 @pytest.mark.parametrize(("name", "load"), [("rank.csv", pd.read_csv), ("rank.parquet", pd.read_parquet)])
