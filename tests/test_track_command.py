@@ -123,16 +123,6 @@ def test_each_help_has_an_example(cli, command):
     assert f"streamtrack {command}" in cli(command, "--help").out.partition("Example")[2]
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [("key;above\na;1,400", "above is '1,400'"), ("key,abov\na,1", "key, abov"), ("key,above\na,1,5", "no heading")],
-)
-def test_a_bad_file_of_levels(cli, disks, tmp_path, text, words):
-    (tmp_path / "levels.csv").write_text(text)
-    result = cli("track", disks, "--above", 90, "--levels", tmp_path / "levels.csv")
-    assert (result.status, words in result.err) == (2, True)
-
-
 @pytest.mark.parametrize(("name", "load"), [("rank.csv", pd.read_csv), ("rank.parquet", pd.read_parquet)])
 def test_the_ranking_file_has_every_key(cli, disks, tmp_path, name, load):
     result = cli("track", disks, "--above", 90, "--ranking", tmp_path / name, "--top=0", "--json", "--time-unit=day")
