@@ -131,7 +131,7 @@ class ChangeDriftDetector(base.DriftAndWarningDetector):
 
     def update(self, x: float | None) -> None:
         """Take an error (a bool, 0 or 1) or a loss. None and NaN are skipped."""
-        event = self._detector.update(float(x) if type(x) in PLAIN else x)  # type: ignore[arg-type]
+        event = self._detector.update(x)
         # river never resets a background model, so a warning that cannot end in an alarm would fill it with old rows.
         self._warning_detected = self._detector.warning and self._matters(*self._detector.suspicion())
         self._drift_detected = False

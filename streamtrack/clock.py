@@ -62,6 +62,10 @@ class Clock:
         label = self.label(seconds)
         return f"{label:.15g}" if isinstance(label, float) else str(label)
 
+    def from_to(self, earlier: float, later: float) -> str:
+        """Two times of the core, for a message."""
+        return f"from {self.text(float(earlier))} to {self.text(float(later))}"
+
 
 NUMBERS = Clock("number")
 DATETIMES = Clock("datetime")

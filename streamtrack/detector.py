@@ -209,15 +209,13 @@ class Detector:
                 raise InputError("the readings so far had dates, so this one needs a time too")
             require_same_family(self.clock, clock)
         if timed and t < self.now:
-            raise InputError(f"time steps back, from {clock.text(self.now)} to {clock.text(t)}")
+            raise InputError(f"time steps back, {clock.from_to(self.now, t)}")
         return 0
 
     def require_order(self, ts: Any, clock: Clock, first_index: int) -> int:
         for i in range(1, len(ts)):
             if not ts[i] >= ts[i - 1]:
-                raise InputError(
-                    f"at index {first_index + i}: time steps back, from {clock.text(ts[i - 1])} to {clock.text(ts[i])}"
-                )
+                raise InputError(f"at index {first_index + i}: time steps back, {clock.from_to(ts[i - 1], ts[i])}")
         return 0
 
     def run(self, ys: Any, ts: Any, first_index: int, events: list[Any], trace: Any) -> int:

@@ -112,8 +112,8 @@ def _units(batches: Iterable[Batch]) -> list[Floats]:
     for key, unit in by_key(counted()).items():
         times = np.arange(1.0, len(unit) + 1) if unit.times is None else unit.times.seconds
         if unit.times is not None and (back := np.flatnonzero(np.diff(times) < 0)).size:
-            earlier, later = (unit.times.clock.text(times[back[0] + step]) for step in (0, 1))
-            raise InputError(f"time steps back{'' if key is None else f' for {key!r:.60}'}, from {earlier} to {later}")
+            step = unit.times.clock.from_to(times[back[0]], times[back[0] + 1])
+            raise InputError(f"time steps back{'' if key is None else f' for {key!r:.60}'}, {step}")
         table = np.stack([times - times[0], unit.readings, *([] if unit.reference is None else [unit.reference])])
         table = table[:, ~np.isnan(table).any(axis=0)]
         if table.shape[1] > 1 and table[0, -1] > table[0, 0]:

@@ -60,7 +60,7 @@ class Fleet:
     def update_many(self, keys: Any, ys: Any, ts: Any = None) -> list[Any]:
         """The events that `update` in a loop would give. A refused batch changes nothing."""
         times = None if ts is None else read_times(sliceable("times", ts))
-        readings = read_readings(sliceable("readings", ys))
+        readings = read_readings(sliceable("readings", ys), check_size=False)  # `update_batch` checks that
         return self.update_batch(Batch(readings, times, read_keys(keys)))
 
     def update_batch(self, batch: Batch, trace: Any = None) -> list[Any]:
@@ -108,7 +108,7 @@ class Fleet:
                 key = names[code]
                 try:
                     if members[code] is not None:
-                        raise InputError(f"time steps back, from {clock.text(latest[code])} to {clock.text(t)}")
+                        raise InputError(f"time steps back, {clock.from_to(latest[code], t)}")
                     detector = self.detectors.get(key)
                     if detector is None:
                         detector = recruits[key] = self.recruit(key, len(recruits))

@@ -302,7 +302,7 @@ class Tracker(Detector):
     def retuned(self, template: "Tracker") -> "Tracker":
         """A copy with the level and rule of `template` that keeps what was learned, and an alarm whose level stays.
 
-        A new level or a new confidence makes `probability` count crossings from now on.
+        With a new level, or a first confidence, `probability` counts crossings from now on.
         """
         if template.model.to_dict() != self.model.to_dict():
             raise InputError(f"what was learned for {self.model} does not carry over to {template.model}")

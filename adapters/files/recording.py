@@ -100,6 +100,10 @@ class Recording:
         return None if self._parser.time is None else self._parser.time.clock
 
     @property
+    def dated(self) -> bool:
+        return self.clock is not None and self.clock.dated
+
+    @property
     def columns(self) -> Columns:
         return self._parser.columns
 
@@ -145,7 +149,7 @@ class Recording:
             for batch in self._backwards() if self.newest_first else self._forwards():
                 yield from self._passed(self.gate.sift(batch))
             if self.resumable:
-                tomorrow = time.time() + 86400 if self.clock and self.clock.dated else math.inf
+                tomorrow = time.time() + 86400 if self.dated else math.inf
                 yield from self._passed(self.gate.pause(tomorrow))
             else:
                 self.tally.note("footer", self._parser.footer)

@@ -174,8 +174,7 @@ def _read_times(t: Any, n: int) -> Timeline:
     if len(times) != n:
         raise InputError(f"there are {n} readings but {len(times)} times")
     for at in np.flatnonzero(np.diff(times.seconds) < 0)[:1]:
-        earlier, later = map(times.clock.text, times.seconds[at : at + 2].tolist())
-        raise InputError(f"at index {at + 1}: time steps back, from {earlier} to {later}")
+        raise InputError(f"at index {at + 1}: time steps back, {times.clock.from_to(*times.seconds[at : at + 2])}")
     return times
 
 

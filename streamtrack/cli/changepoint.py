@@ -83,7 +83,7 @@ def changepoint(
         number("--sigma", one.sigma, positive=True)
     detector = ChangeDetector(number("--false-alarm-every", every.false_alarm_every, least=100), drift=in_drift)
     with (source or SourceOptions()).open(file) as recording:
-        if time_unit and not (recording.clock and recording.clock.dated):
+        if time_unit and not recording.dated:
             raise InputError("--time-unit applies to dates, and these times are plain numbers")
         unit = SECONDS[time_unit or "s"]
         if online:

@@ -134,7 +134,7 @@ class _Scoring:
 
     def recorded(self, recording: Recording, options: ModelOptions, epsilon: float | None) -> tuple[str, Evaluation]:
         with recording:
-            dated = recording.clock is not None and recording.clock.dated
+            dated = recording.dated
             model = options.build(dated) if epsilon is None else known_model(options, epsilon, dated)
             rules = self._rules(model, options.seconds_per_unit)
             batches = list(replay(recording))

@@ -33,7 +33,7 @@ def fit(
     refuse_overwrite(output, file)
     model = model or ModelOptions()
     with (source or SourceOptions()).open(file, reference) as recording:
-        dated = recording.clock is not None and recording.clock.dated
+        dated = recording.dated
         found = fit_batches(replay(recording), model.build(dated))
     shown = found.model.rescale_time(1 / model.seconds_per_unit)
     values = {name: getattr(shown, name) for name in found.errors}

@@ -62,7 +62,7 @@ def track(
             saved = SavedReplay(state, file, source, stack)
         recording = saved.recording if saved else stack.enter_context(source.open(file))
         write, write_ranking = (stack.enter_context(_table_file(path)) for path in (trace, ranking))
-        dated = recording.clock is not None and recording.clock.dated
+        dated = recording.dated
         fleet = level.fleet(rule, model, dated)
         traces = Traces(fleet, write, keep=plot is not None)
         latest = saved.run(traces, json) if saved else _replay(recording, traces, json)
