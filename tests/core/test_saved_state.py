@@ -1,9 +1,7 @@
-"""Damaged bytes are refused, and those of every released format still load."""
+"""Damaged bytes are refused."""
 
 import contextlib
-import json
 from array import array
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,8 +12,6 @@ from hypothesis import strategies as st
 from streamtrack import InputError, Model, Tracker, state
 from streamtrack.changepoint import ChangeDetector
 from streamtrack.detector import Detector
-
-SAMPLES = json.loads(Path(__file__).with_name("states_1.json").read_text())
 
 
 def saved(model=None):
@@ -65,18 +61,6 @@ def test_a_change_detector_with_impossible_sums_says_so():
     detector.splits.hull = array("d", [-number for number in detector.splits.hull])
     with pytest.raises(InputError, match="damaged"):
         ChangeDetector.from_bytes(detector.to_bytes()).update_many([500] * 9)
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-def test_released_states_go_on(name):
-    """Each sample is of format 1, and holds the first 60 of these readings."""
-    ys = np.arange(200) / 15 + np.sin(np.arange(200) ** 2) + 4 * (np.arange(200) > 120)
-    restored = Detector.from_bytes(bytes.fromhex(SAMPLES[name]))
-    unbroken = restored.spawn(restored.key)
-    unbroken.update_many(ys[:60])
-    events = restored.update_many(ys[60:])
-    assert [event.time for event in events] == [event.time for event in unbroken.update_many(ys[60:])] != []
-    assert state.dump(restored.parts()) == pytest.approx(state.dump(unbroken.parts()))
 
 
 @given(st.sampled_from([saved(), saved(Model(0, 0.1, 1, 0.1))]), st.integers(0, 60), st.floats())

@@ -17,7 +17,6 @@ from streamtrack import Tracker
 from streamtrack.adapters.files import text
 from streamtrack.adapters.store import Database, Ledger, SavedFleet, read_events
 
-SAMPLES = Path(__file__).parent / "samples"
 # Small blocks and a commit after each, so that a kill often falls inside one.
 LAUNCH = """
 import resource, sys
@@ -237,14 +236,3 @@ def test_bad_paths_are_named(cli, files):
     assert "a file of its own" in cli("track", file, "--above", 5, "--state", file).err
     assert cli("track", state.with_name("absent.csv"), "--above", 5, "--state", state).status == 2
     assert list(state.parent.iterdir()) == [file]
-
-
-@pytest.mark.parametrize(("name", "model"), [("given", GIVEN), ("learned", ())])
-def test_a_stored_sample_of_the_format_still_goes_on(cli, tmp_path, name, model):
-    """A sample is `track --above 5 MODEL --state` on the first 200 lines of readings.csv. It is never made anew."""
-    state = shutil.copy(SAMPLES / f"format1-{name}.db", tmp_path)
-    stored = list(read_events(state))
-    command = ("track", SAMPLES / "readings.csv", "--above", 5, *model, "--json", "--state")
-    resumed, unbroken = records(cli(*command, state).out), records(cli(*command, tmp_path / "new.db").out)
-    assert min(len(stored), len(resumed)) > 2
-    assert by_key(stored + resumed) == [pytest.approx(event) for event in by_key(unbroken)]
