@@ -9,6 +9,8 @@ import numpy as np
 
 from streamtrack.errors import InputError
 
+WORDS = {"warning": "about to cross", "crossed": "crossed", "cleared": "cleared, no longer"}
+
 
 class Record(NamedTuple):
     line: str  # one JSON object
@@ -39,7 +41,7 @@ def event_fields(event: Any) -> dict[str, Any]:
 def what_happened(event: Any, detector: Any) -> str:
     if not hasattr(event, "level"):
         return "changed"
-    return f"{'about to cross' if detector.rule.lead else 'crossed'} {side_of(event.level, detector)}"
+    return f"{WORDS[event.kind]} {side_of(event.level, detector)}"
 
 
 def side_of(level: float, tracker: Any) -> str:

@@ -34,7 +34,17 @@ REASONS = ("late", "wild_time", "no_key", "no_time", "bad_reading")
 STOP_FIELDS = ("time", "level", "estimate", "reading")
 CHANGE_FIELDS = ("time", "change_time", "earliest", "latest", "size", "reading")  # only rows set aside have a reading
 TIME_FIELDS = ("time", "change_time", "earliest", "latest")
-SAVED = pa.schema({"key": pa.string(), "settings": pa.string(), "numbers": pa.list_(pa.float64()), "gate": pa.binary()})
+SHARED_TEXT = pa.dictionary(pa.int32(), pa.string())  # stored once for the keys that have the same
+SAVED = pa.schema(
+    {
+        "key": pa.string(),
+        "settings": pa.string(),
+        "numbers": pa.list_(pa.float64()),
+        "gate": pa.binary(),
+        "layout": SHARED_TEXT,
+    }
+)
+FORMAT = b"state format"
 NAIVE_EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
 
 
@@ -75,7 +85,7 @@ def detect(
         sql.coalesce(seconds, nan).alias("time"),
         sql.coalesce(values.cast("double"), nan).alias("reading"),
     )
-    schema = ", ".join(["key string", *(f"{field} double" for field in job.fields), "reason string"])
+    schema = ", ".join(f"{name} {held}" for name, held in job.columns.items())
     if readings.isStreaming:
         groups = rows.withColumn("bucket", sql.pmod(sql.xxhash64("key"), sql.lit(job.buckets))).groupBy("bucket")
         found = groups.applyInPandasWithState(job.run_bucket, schema, "saved binary", "append", "NoTimeout")
@@ -130,6 +140,10 @@ class _Job:
         self.templates = {str(key): template for key, template in fleet.templates.items()}
         self.clock, self.buckets = clock, buckets
         self.fields = STOP_FIELDS if isinstance(fleet.template, Tracker) else CHANGE_FIELDS
+        # A column more would break the tables that jobs write to, so only those that ask for clears get the kind.
+        kinds = any(getattr(each, "clears", False) for each in (self.template, *self.templates.values()))
+        self.columns = {"key": "string", **dict.fromkeys(self.fields, "double")}
+        self.columns |= ({"kind": "string"} if kinds else {}) | {"reason": "string"}
         self.settings: dict[Any, str] = {}  # by template, as it is saved beside each key
         self.starts: dict[Any, float] = {}  # of the templates whose model has a start_time
         for template in {self.template, *self.templates.values()}:
@@ -181,17 +195,23 @@ class _Job:
     def stamp(self) -> dict[bytes, bytes]:
         """What a checkpoint must share with this job."""
         kind, times = type(self.template).__name__, self.clock.family
-        facts = {"state format": state.VERSION, "buckets": self.buckets, "detector": kind, "times": times}
+        facts = {"buckets": self.buckets, "detector": kind, "times": times}
         return {name.encode(): str(fact).encode() for name, fact in facts.items()}
 
     def pack(self, saved: Any) -> bytes:
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, SAVED.with_metadata(self.stamp())) as writer:
+        with pa.ipc.new_stream(sink, SAVED.with_metadata(self.stamp() | {FORMAT: b"%d" % state.VERSION})) as writer:
             writer.write_table(saved.combine_chunks())
         return bytes(sink.getvalue())
 
     def unpack(self, data: bytes) -> Any:
         saved = pa.ipc.open_stream(pa.py_buffer(data)).read_all()
+        if (version := int(saved.schema.metadata[FORMAT])) > state.VERSION:
+            raise InputError(
+                f"the checkpoint has format {version}, and this streamtrack reads {state.VERSION}: upgrade"
+            )
+        if version == 1:  # its rows have no layout, and are migrated as their keys next come
+            saved = saved.append_column("layout", pa.nulls(len(saved), SHARED_TEXT))
         for name, fact in self.stamp().items():
             if (before := saved.schema.metadata[name]) != fact:
                 raise InputError(
@@ -242,7 +262,7 @@ class _Run:
         self.set_aside("late", verdict.late)
         self.set_aside("wild_time", verdict.wild)
         for event in self.fleet.update_batch(verdict.kept):
-            row = {field: getattr(event, field, None) for field in ("key", *self.job.fields)}
+            row = {field: getattr(event, field, None) for field in self.job.columns}
             if hasattr(event, "interval"):
                 row["earliest"], row["latest"] = event.interval
             self.found.append(row | {field: read_time(row[field])[0] for field in TIME_FIELDS if field in row})
@@ -259,13 +279,12 @@ class _Run:
     def report(self) -> Any:
         """The output so far, which is then forgotten."""
         found, self.found = self.found, []
-        columns = {"key": pa.string(), **dict.fromkeys(self.job.fields, pa.float64()), "reason": pa.string()}
-        return pa.Table.from_pylist(found, pa.schema(columns))
+        return pa.Table.from_pylist(found, pa.schema(self.job.columns))
 
     def load(self, saved: Any) -> None:
         # Spawning from the template and restoring its numbers is several times as fast as `from_bytes`.
         job, earlier = self.job, {}
-        for key, settings, numbers, order in zip(*saved.to_pydict().values(), strict=True):
+        for key, settings, numbers, order, layout in zip(*saved.to_pydict().values(), strict=True):
             self.gate.load(key, order)
             if numbers is None:  # the key's only rows still wait in the gate
                 continue
@@ -277,12 +296,12 @@ class _Run:
                     earlier[settings] = template.from_settings(json.loads(settings))
                 maker = earlier[settings]
             detector = maker.spawn(key)
-            detector.restore((job.clock, numbers))
-            detector.check_state()
+            detector.restore((job.clock, layout, numbers))
             self.fleet.detectors[key] = detector if maker is template else detector.retuned(template)
 
     def dump(self) -> Any:
         keys, detectors = [key for key in self.keys if key in self.gate], self.fleet.detectors
         settings = [self.job.settings[self.job.template_of(key)] for key in keys]
-        numbers = [list(map(float, detectors[key].snapshot()[1])) if key in detectors else None for key in keys]
-        return pa.table([keys, settings, numbers, [self.gate.dump(key) for key in keys]], schema=SAVED)
+        rows = [detectors[key].snapshot() if key in detectors else (None, None, None) for key in keys]
+        numbers, layouts = [row[2] and list(map(float, row[2])) for row in rows], [row[1] for row in rows]
+        return pa.table([keys, settings, numbers, [self.gate.dump(key) for key in keys], layouts], schema=SAVED)

@@ -2,9 +2,10 @@
 
 A subclass writes `step`, which takes one clean reading, and `event`. One reading, a batch and a fleet all call that
 same `step`. For saving it gives its `settings`, lists its changing fields in `STATE`, and names in `parts` any
-other objects that have such a list.
+other objects that have such a list. `state.codec` tells how those can change between releases.
 """
 
+from collections.abc import Collection
 from importlib import import_module
 from typing import Any, Self
 
@@ -13,8 +14,9 @@ import numpy as np
 
 from streamtrack import state
 from streamtrack.clock import NUMBERS, Clock, Time, read_time, read_times, require_same_family, zoned
-from streamtrack.errors import LARGEST, InputError
-from streamtrack.readings import PLAIN_NUMBERS, read_reading, read_readings, sliceable
+from streamtrack.errors import LARGEST, InputError, number
+from streamtrack.readings import PLAIN_NUMBERS, dated_index, read_reading, read_readings, sliceable
+from streamtrack.state import codec, migration
 
 COMPILED = cython.compiled
 LIMIT = LARGEST
@@ -33,6 +35,7 @@ SAVED_CLASSES = {
 class Detector:
     """Takes readings one at a time and sometimes returns an event."""
 
+    KIND = ""  # its name in saved state
     STATE = state.fields("now", "count")
     TRACED = state.fields()  # the names of what `record` writes
 
@@ -66,8 +69,16 @@ class Detector:
         fresh.key = key
         return fresh
 
-    def parts(self) -> list[Any]:
-        return [self]
+    def parts(self) -> dict[str, Any]:
+        """The objects that hold its state now, by name."""
+        return {"detector": self}
+
+    def provide(self, parts: Collection[str]) -> None:
+        """Of the parts that exist only when they are used, have those that are named here and no others."""
+
+    def shift_clock(self, t: float) -> None:
+        """Move `now`, and any other time that is kept, so that `t` comes one usual interval after it."""
+        self.now = t
 
     def check_state(self) -> None:
         """Raise ValueError if loaded fields could index outside an array: compiled code does not check."""
@@ -113,9 +124,20 @@ class Detector:
                 self.admit(clock, seconds, True)
         return self.event(reading) if self.advance(reading, seconds) else None
 
+    def step_clock(self, t: float) -> None:
+        """Say that the clock has stepped, and that the next reading has the time `t`, in the core's seconds.
+
+        That reading then counts as one usual interval after the last, and all that was learned is kept.
+        """
+        if self.clock is not None:
+            self.shift_clock(number("a time", t))
+
     def update_many(self, ys: Any, ts: Any = None) -> list[Any]:
-        """The events that `update` in a loop would give. A refused batch changes nothing."""
-        return self.feed(ys, ts, None)
+        """The events that `update` in a loop would give. A refused batch changes nothing.
+
+        Without `ts`, a pandas series with an index of dates has those for its times.
+        """
+        return self.feed(ys, dated_index(ys) if ts is None else ts, None)
 
     def feed(self, ys: Any, ts: Any, trace: Any) -> list[Any]:
         """`update_many` that also fills `trace`, unless it is None: a row a reading, a column for each of `TRACED`."""
@@ -151,11 +173,12 @@ class Detector:
 
     def to_bytes(self) -> bytes:
         """The settings and all that was learned. The key must be text, a number or a tuple of those."""
-        header = {"class": type(self).__name__, "settings": self.settings(), "key": _plain_key(self.key)}
+        layout, numbers = codec.dump(self.parts())
+        header = {"class": self.KIND, "settings": self.settings(), "key": _plain_key(self.key), "layout": layout}
         if self.clock is not None:
             offset = None if self.clock.zone is None else self.clock.label(self.now).utcoffset().total_seconds()
             header["clock"] = [self.clock.style, offset]
-        return state.pack(header, state.dump(self.parts()))
+        return state.pack(header, numbers)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -165,10 +188,7 @@ class Detector:
             saved_class = getattr(import_module(SAVED_CLASSES[header["class"]]), header["class"])
             detector = saved_class.from_settings(header["settings"])
             detector.key = _hashable_key(header["key"])
-            detector.restore((_saved_clock(header.get("clock")), numbers))
-            if not abs(detector.now) <= LIMIT:
-                raise ValueError("the time is not finite")
-            detector.check_state()
+            detector.restore((_saved_clock(header.get("clock")), header.get("layout"), numbers))
         except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError):
             raise InputError(state.DAMAGED) from None
         if not isinstance(detector, cls):
@@ -177,17 +197,31 @@ class Detector:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The key and the clock travel beside the bytes, since pickle can carry any key and any time zone.
-        return _unpickle, (type(self), state.pack(self.settings(), state.dump(self.parts())), self.key, self.clock)
+        layout, numbers = codec.dump(self.parts())
+        return _unpickle, (type(self), state.pack(self.settings(), numbers), self.key, self.clock, layout)
 
     # The steps behind those calls.
 
-    def snapshot(self) -> tuple[Any, Any]:
-        """All that readings can change, for `restore`."""
-        return self.clock, state.dump(self.parts())
+    def snapshot(self) -> tuple[Any, state.Layout, list[float]]:
+        """All that readings can change: the clock, and a row of numbers with its layout."""
+        layout, numbers = codec.dump(self.parts())
+        return self.clock, layout, numbers
 
-    def restore(self, snapshot: tuple[Any, Any]) -> None:
-        self.clock, numbers = snapshot
-        state.load(self.parts(), numbers)
+    def restore(self, snapshot: tuple[Any, state.Layout | None, Any]) -> None:
+        """Go on from a snapshot of a detector with the same settings. A row with no layout is of format 1."""
+        self.clock, layout, numbers = snapshot
+        try:
+            if layout is None:
+                named = migration.from_format1(self, numbers)
+            else:
+                named = codec.split(codec.parse(layout), numbers)
+            self.provide(named)
+            codec.load(self.parts(), named)
+            if not abs(self.now) <= LIMIT:
+                raise ValueError("the time is not finite")
+            self.check_state()
+        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError):
+            raise InputError(state.DAMAGED) from None
 
     def advance(self, y: float, t: float) -> bool:
         fired = self.step(y, t)
@@ -235,11 +269,11 @@ class Detector:
         return 0
 
 
-def _unpickle(cls: Any, data: bytes, key: Any, clock: Any) -> Any:
+def _unpickle(cls: Any, data: bytes, key: Any, clock: Any, layout: state.Layout | None = None) -> Any:
     settings, numbers = state.unpack(data)
     detector = cls.from_settings(settings)
     detector.key = key
-    detector.restore((clock, numbers))
+    detector.restore((clock, layout, numbers))
     return detector
 
 

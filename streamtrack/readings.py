@@ -40,6 +40,12 @@ def sliceable(name: str, column: Any) -> Any:
     return list(column)
 
 
+def dated_index(ys: Any) -> Any:
+    """The index of a pandas series if it holds dates, and otherwise None."""
+    index = getattr(ys, "index", None)
+    return index if getattr(getattr(index, "dtype", None), "kind", "") == "M" else None
+
+
 def read_readings(ys: Any, first_index: int = 0, check_size: bool = True) -> Floats:
     """A list, an array or a pandas, polars or Arrow column of readings. Errors count rows from `first_index`."""
     if isinstance(ys, np.ma.MaskedArray):

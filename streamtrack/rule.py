@@ -15,7 +15,9 @@ NAN = float("nan")
 class Rule:
     """What was left out is an infinite level, a confidence of 0 or a `clear` of NaN. A fleet's trackers share one."""
 
-    def __init__(self, above: Any, below: Any, model: Any, confidence: Any, lead: Any, rearm: Any, clear: Any) -> None:
+    def __init__(
+        self, above: Any, below: Any, model: Any, confidence: Any, lead: Any, rearm: Any, clear: Any, clears: Any
+    ) -> None:
         if above is None and below is None:
             raise InputError("a tracker needs a level: give above, below or both")
         if model is not None and not isinstance(model, Model):
@@ -27,7 +29,7 @@ class Rule:
         self.model: Model = model or Model()
         self.confidence = 0.0 if confidence is None else chance("confidence", confidence)
         self.lead = read_duration("lead", lead)
-        self.rearm = bool(rearm)
+        self.rearm, self.clears = bool(rearm), bool(clears)
         self.clear = NAN if clear is None else number("clear", clear, least=0)
         self.scale, self.bias, self.bias_drift = self.model.scale, self.model.bias, self.model.bias_drift
         self.calibrated = self.scale != 1 or self.bias != 0 or self.bias_drift != 0
@@ -42,5 +44,6 @@ class Rule:
             "lead": self.lead or None,
             "rearm": None if self.rearm else False,
             "clear": None if isnan(self.clear) else self.clear,
+            "clears": self.clears or None,
         }
         return {name: value for name, value in settings.items() if value is not None}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamtrack.clock import NUMBERS, Floats, Timeline
 from streamtrack.events import StopEvent
-from streamtrack.readings import read_readings, sliceable
+from streamtrack.readings import dated_index, read_readings, sliceable
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ def extremes(seconds: Floats, columns: list[Floats], stretches: int = 1500) -> N
 
 
 def trace_of(tracker: Any, ys: Any, ts: Any) -> Trace:
+    ts = dated_index(ys) if ts is None else ts
     readings = read_readings(sliceable("readings", ys))
     values = np.empty((len(readings), len(tracker.TRACED)))
     return Trace(readings, values, tracker.feed(readings, ts, values), copy(tracker))

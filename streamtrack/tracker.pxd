@@ -15,6 +15,7 @@ cdef class Tracker(Detector):
     cdef Passage passage
     cdef public double started, quiet_low, quiet_high, alarm_mark
     cdef public int alarm_side, due_side, past
+    cdef int cleared_side
 
     cdef int equip(self, Rule rule) except -1
     cdef bint judge(self, double dt) except -1

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from cython.cimports.libc.math import isnan, sqrt
 
-from streamtrack import state
 from streamtrack.clock import Clock, Duration, Time, read_time
 from streamtrack.crossing.forecast import Forecast
 from streamtrack.crossing.passage import Passage
@@ -15,6 +14,7 @@ from streamtrack.filters import filter_for
 from streamtrack.filters.base import Belief, Course, Filter
 from streamtrack.model import Model
 from streamtrack.rule import Rule
+from streamtrack.state import codec
 from streamtrack.trace import Trace, trace_of
 
 INFINITY = float("inf")
@@ -33,13 +33,15 @@ class Tracker(Detector):
         lead: fire when the crossing is expected within this time.
         rearm: after an event, watch again once the estimate is clearly back. False fires only once.
         clear: how far back that is. By default a few times the estimate's own jitter.
+        clears: also return an event, of kind "cleared", when an alarm ends.
         key: a name that events carry.
 
     >>> tracker = Tracker(above=5, model=Model.standard(drift=1, epsilon=0.5))
     >>> tracker.update_many([0.8, 2.5, 2.9, 5.1, 6.0])
-    [StopEvent(time=5.0, level=5.0, estimate=5.8, reading=6.0, key=None)]
+    [StopEvent(time=5.0, level=5.0, estimate=5.8, reading=6.0, key=None, kind='crossed')]
     """
 
+    KIND = "Tracker"
     STATE = (*Detector.STATE, "started", "alarm_side", "alarm_mark", "due_side", "past")
     TRACED = ("time", "estimate", "std", "probability", "alarmed")
 
@@ -53,10 +55,11 @@ class Tracker(Detector):
         rearm: bool = True,
         clear: float | None = None,
         *,
+        clears: bool = False,
         key: Any = None,
     ) -> None:
         Detector.__init__(self, key)
-        self.equip(Rule(above, below, model, confidence, lead, rearm, clear))
+        self.equip(Rule(above, below, model, confidence, lead, rearm, clear, clears))
 
     def equip(self, rule: Rule) -> int:
         self.rule = rule
@@ -65,6 +68,7 @@ class Tracker(Detector):
         self.alarm_side = 0  # 1 while alarmed above, -1 below
         self.alarm_mark = 0.0  # what the estimate must come back from
         self.due_side = 0  # a start or an anchor was past the level, so the next reading fires
+        self.cleared_side = 0  # what the step that cleared hands to `event`
         self.past = 0  # readings in a row with the estimate past the level, but only just
         self.passage: Passage | None = None
         if rule.confidence > 0:
@@ -97,17 +101,18 @@ class Tracker(Detector):
             return False
         if self.passage is not None:
             self.passage.step(self.filter, dt)
-        if self.alarm_side != 0:
+        cleared = self.alarm_side != 0
+        if cleared:
             if not (self.rule.rearm and self.is_back()):
                 return False
-            self.alarm_side = 0
+            self.cleared_side, self.alarm_side = self.alarm_side, 0
             if self.passage is not None:
                 self.passage.restart()
                 self.passage.step(self.filter, 0.0)
             self.mark_quiet()
         side = self.due_side or self.crossing_side()
         if side == 0:
-            return False
+            return cleared and self.rule.clears
         level = self.rule.above if side > 0 else self.rule.below
         # A low confidence or a lead fires short of the level. Coming back is then measured from there.
         self.alarm_mark = side * min(side * level, side * self.reach(side))
@@ -167,8 +172,15 @@ class Tracker(Detector):
         self.mark_quiet()
 
     def event(self, y: float) -> StopEvent:
-        level = self.rule.above if self.alarm_side > 0 else self.rule.below
-        return StopEvent(self.clock.label(self.now), level, self.filter.mean, None if isnan(y) else y, self.key)
+        side, estimate = self.alarm_side or self.cleared_side, self.filter.mean
+        level = self.rule.above if side > 0 else self.rule.below
+        warns = self.rule.lead > 0 and side * (level - estimate) > 0
+        kind: Any = "cleared" if self.alarm_side == 0 else "warning" if warns else "crossed"
+        return StopEvent(self.clock.label(self.now), level, estimate, None if isnan(y) else y, self.key, kind)
+
+    def shift_clock(self, t: float) -> None:
+        age, self.now = self.now - self.started, t - self.filter.interval
+        self.started = self.now - age
 
     def begin(self, clock: Clock, t: float, timed: bool) -> int:
         start = t if timed else 0.0
@@ -244,6 +256,10 @@ class Tracker(Detector):
     def below(self) -> float | None:
         return None if self.rule.below == -INFINITY else self.rule.below
 
+    @property
+    def clears(self) -> bool:
+        return self.rule.clears
+
     def forecast(self) -> Forecast:
         """The distribution of the time left."""
         if isnan(self.filter.mean):
@@ -307,14 +323,14 @@ class Tracker(Detector):
         if template.model.to_dict() != self.model.to_dict():
             raise InputError(f"what was learned for {self.model} does not carry over to {template.model}")
         fresh = template.spawn(self.key)
-        state.load(fresh.filter.parts(), state.dump(self.filter.parts()))
+        codec.load(fresh.filter.parts(), codec.named_fields(self.filter.parts()))
         fresh.clock, fresh.now, fresh.count, fresh.started = self.clock, self.now, self.count, self.started
         same_above, same_below = fresh.above == self.above, fresh.below == self.below
         if (self.alarm_side > 0 and same_above) or (self.alarm_side < 0 and same_below):
             fresh.alarm_side, fresh.alarm_mark = self.alarm_side, self.alarm_mark
         fresh.due_side = self.due_side if same_above and same_below else 0
         if fresh.passage is not None and self.passage is not None and same_above and same_below:
-            state.load([fresh.passage], state.dump([self.passage]))
+            codec.load(fresh.parts(), codec.named_fields({"passage": self.passage}))
         elif fresh.passage is not None:
             fresh.passage.restart()
             fresh.passage.belief.mean = NAN
@@ -322,12 +338,12 @@ class Tracker(Detector):
         fresh.mark_quiet()
         return fresh
 
-    def parts(self) -> list[Any]:
-        return [self, *self.filter.parts(), *([] if self.passage is None else [self.passage])]
+    def parts(self) -> dict[str, Any]:
+        return {"detector": self, **self.filter.parts()} | ({} if self.passage is None else {"passage": self.passage})
 
     def check_state(self) -> None:
         self.filter.check_state()
 
-    def restore(self, snapshot: tuple[Any, Any]) -> None:
+    def restore(self, snapshot: tuple[Any, Any, Any]) -> None:
         Detector.restore(self, snapshot)
         self.mark_quiet()

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from streamtrack.adapters.live.clears import update_with_clears
 from streamtrack.adapters.live.repeats import Repeats
 from streamtrack.adapters.live.source import Counts
 from streamtrack.adapters.store.ledger import Ledger
@@ -24,8 +23,8 @@ NO_KEYS = Keys(np.empty(0, np.int32), [])
 
 
 class Monitor:
-    def __init__(self, ledger: Ledger, counts: Counts, clears: bool = False) -> None:
-        self.ledger, self.fleet, self.counts, self.clears = ledger, ledger.fleet, counts, clears
+    def __init__(self, ledger: Ledger, counts: Counts) -> None:
+        self.ledger, self.fleet, self.counts = ledger, ledger.fleet, counts
         self.lock = threading.RLock()  # held while the fleet changes
         self._arrived: tuple[set[Any], set[Any]] = set(), set()  # the keys since the latest `hurry`, and before it
         self._may_hold = bool(ledger.gates)
@@ -126,11 +125,8 @@ class Monitor:
             return
         keys = _keys(batch)
         try:
-            if self.clears:
-                update_with_clears(self.ledger, batch, keys)
-            else:
-                for event in self.fleet.update_batch(batch):
-                    self.ledger.add(event)
+            for event in self.fleet.update_batch(batch):
+                self.ledger.add(event)
         except InputError as error:  # as for a time before the model's start. A refused batch has changed nothing
             if len(batch) == 1:
                 self.counts.refuse(1, str(error).removeprefix("at index 0").lstrip(",: "))

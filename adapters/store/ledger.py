@@ -8,6 +8,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
 
@@ -64,19 +65,25 @@ class Ledger:
     def note(self, key: Any) -> Note:
         return self.notes.get(key) or self.notes.setdefault(key, Note(events=self._retired))
 
-    def add(self, event: Any, what: str | None = None, **more: Any) -> None:
+    def add(self, event: Any) -> None:
         """Queue an event. Its id rests on its key's own readings alone, so any run over them gives the same."""
-        fields = event_fields(event) | more
+        fields, detector = event_fields(event), self.fleet[event.key]
         note, seconds = self.note(event.key), read_time(event.time)[0]
+        cleared = fields.get("kind") == "cleared"
+        if getattr(detector, "clears", False):
+            fields["state"] = "cleared" if cleared else "alarmed"
+            if not cleared and not math.isnan(note.level) and note.level != event.level:
+                self.add(replace(event, level=note.level, kind="cleared"))  # it has jumped across a band
         note.events += 1
-        if what is None:
-            what = what_happened(event, self.fleet[event.key])
+        if not cleared:
             note.fired, note.level = seconds, fields.get("level", math.nan)
         line = to_json(fields)
         if self.database is not None:
             facts = f"{to_json(event.key)} {seconds} {note.level} {note.events}"
             line = f'{{"id": "{blake2b(facts.encode(), digest_size=10).hexdigest()}", {line[1:]}'
-        self.pending.append(Record(line, what))
+        self.pending.append(Record(line, what_happened(event, detector)))
+        if cleared:
+            note.level = math.nan
 
     def remove(self, key: Any) -> None:
         if key in self.fleet:

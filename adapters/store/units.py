@@ -1,7 +1,8 @@
 """A key's row in the state file: its detector's numbers, its rows in the gate, and a note.
 
-What `Detector.to_bytes` would repeat for every key, the class and the settings, is stored once as a kind. So a commit
-writes little but numbers, and restored trackers share their settings as new ones do.
+What `Detector.to_bytes` would repeat for every key, the class, the settings and the layout, is stored once as a kind.
+So a commit writes little but numbers, and restored trackers share their settings as new ones do. A kind with no layout
+is of format 1; its rows stay as they are until their keys next change.
 """
 
 import json
@@ -18,6 +19,7 @@ from streamtrack.adapters.store.database import damaged
 from streamtrack.clock import Clock
 from streamtrack.errors import InputError
 from streamtrack.fleet import Fleet
+from streamtrack.state import Layout
 
 
 class Form(NamedTuple):
@@ -65,13 +67,13 @@ class Codec:
         self.unsaved: list[tuple[int, str]] = []  # kinds
         self._texts = dict(kinds)
         self._ids = {text: number for number, text in self._texts.items()}
-        self._written: dict[tuple[int, Clock | None, Form], tuple[int, int]] = {}
-        self._read: dict[tuple[int, int], tuple[Any, Clock | None, Form]] = {}
+        self._written: dict[tuple[int, Clock | None, Layout | None, Form], tuple[int, int]] = {}
+        self._read: dict[tuple[int, int], tuple[Any, Clock | None, Layout | None, Form]] = {}
 
     def row(self, number: int, key: Any, detector: Any, gate: bytes, note: Note | None) -> tuple[Any, ...]:
-        clock, numbers = (None, ()) if detector is None else detector.snapshot()
+        clock, layout, numbers = (None, None, ()) if detector is None else detector.snapshot()
         template = self.fleet.templates.get(key, self.fleet.template)
-        traits = id(template), clock, PLAIN if note is None else note.form
+        traits = id(template), clock, layout, PLAIN if note is None else note.form
         kind, seed = self._written.get(traits) or self._written.setdefault(traits, self._kind(template, *traits[1:]))
         text, packed, noted = key_text(key), _pack(numbers), b""
         if note is not None:
@@ -92,14 +94,13 @@ class Codec:
         template = self.fleet.templates.get(key, self.fleet.template)
         if (kind, id(template)) not in self._read:
             self._read[kind, id(template)] = _read_kind(json.loads(self._texts[kind]), template)
-        saved, clock, form = self._read[kind, id(template)]
+        saved, clock, layout, form = self._read[kind, id(template)]
         detector = note = None
         if packed:
             detector = saved.spawn(key)
             try:
-                detector.restore((clock, _unpack(packed)))
-                detector.check_state()
-            except (ValueError, LookupError, ArithmeticError):
+                detector.restore((clock, layout, _unpack(packed)))
+            except InputError:
                 raise damaged(f"the numbers of the key {key!r:.60} do not fit its model") from None
             detector = detector if saved is template else detector.retuned(template)
         if noted:
@@ -107,16 +108,16 @@ class Codec:
             note = Note(form, int(events), fired, level, heard, tuple(map(complex, pairs[::2], pairs[1::2])))
         return Unit(key, detector, gate, note)
 
-    def _kind(self, template: Any, clock: Clock | None, form: Form) -> tuple[int, int]:
+    def _kind(self, template: Any, clock: Clock | None, layout: Layout | None, form: Form) -> tuple[int, int]:
         shared = {"class": type(template).__name__, "settings": template.settings(), "clock": _clock_json(clock)}
-        text = to_json(shared | {"form": [_clock_json(form.clock), form.field]})
+        text = to_json(shared | {"layout": layout, "form": [_clock_json(form.clock), form.field]})
         if text not in self._ids:
             self._ids[text] = len(self._ids) + 1
             self.unsaved.append((self._ids[text], text))
         return self._ids[text], zlib.crc32(text.encode())
 
 
-def _read_kind(kind: dict[str, Any], template: Any) -> tuple[Any, Clock | None, Form]:
+def _read_kind(kind: dict[str, Any], template: Any) -> tuple[Any, Clock | None, Layout | None, Form]:
     """The template that made a kind's detectors, which is the present one if nothing has changed."""
     if kind["class"] != type(template).__name__:
         raise InputError(f"it holds {kind['class']} objects, not {type(template).__name__} objects")
@@ -128,7 +129,7 @@ def _read_kind(kind: dict[str, Any], template: Any) -> tuple[Any, Clock | None, 
         if saved.model.to_dict() != template.model.to_dict():
             was, now = (tracker.model.to_dict() or "all learned" for tracker in (saved, template))
             raise InputError(f"it was made with another model ({was}, not {now}): use that one, or a new state file")
-    return saved, _clock(kind["clock"]), Form(_clock(kind["form"][0]), kind["form"][1])
+    return saved, _clock(kind["clock"]), kind.get("layout"), Form(_clock(kind["form"][0]), kind["form"][1])
 
 
 def _clock_json(clock: Clock | None) -> Any:

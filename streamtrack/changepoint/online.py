@@ -34,6 +34,7 @@ class ChangeDetector(Detector):
     [(205.0, 200.0)]
     """
 
+    KIND = "ChangeDetector"
     STATE = (*Detector.STATE, "warning", "held", "held_times", "holding", "held_above", "spread", "spikes", "evidence")
     TRACED = ("level", "evidence")
 
@@ -60,14 +61,23 @@ class ChangeDetector(Detector):
     def __repr__(self) -> str:
         return f"ChangeDetector(false_alarm_every={self.false_alarm_every:g}, drift={self.drift})"
 
-    def parts(self) -> list[Any]:
-        return [self, self.splits] if self.trend is None else [self, self.splits, self.trend]
+    def parts(self) -> dict[str, Any]:
+        return {"detector": self, "splits": self.splits} | ({} if self.trend is None else {"trend": self.trend})
+
+    def shift_clock(self, t: float) -> None:
+        # The times of earlier splits stay as they were written, since they only date a change.
+        shift = t - self.now - (0.0 if self.trend is None else self.trend.pace)
+        self.now = min(self.now + shift, t)
+        self.held_times = [time + shift for time in self.held_times]
+        if self.trend is not None:
+            self.trend.then += shift
 
     def check_state(self) -> None:
         if not 0 <= self.holding < WARM_UP:
             raise ValueError("too many readings are held")
-        for part in self.parts()[1:]:
-            part.check()
+        self.splits.check()
+        if self.trend is not None:
+            self.trend.check()
 
     def start_afresh(self) -> None:
         self.splits.clear()
@@ -202,6 +212,7 @@ class ShiryaevDetector(Detector):
     [(25.0, 20)]
     """
 
+    KIND = "ShiryaevDetector"
     STATE = (*Detector.STATE, "changed", "log_odds", "when", "scatter")
     TRACED = ("probability",)
 
@@ -229,6 +240,9 @@ class ShiryaevDetector(Detector):
     def check_state(self) -> None:
         if not (self.log_odds <= -NO_ODDS and self.scatter >= 0):
             raise ValueError("the posterior is not a distribution")
+
+    def shift_clock(self, t: float) -> None:
+        self.when, self.now = self.when + (t - self.now), t
 
     @property
     def probability(self) -> float:

@@ -30,10 +30,10 @@ class FleetOptions:
     max_keys: int = MAX_KEYS
     "Refuse more keys than this."
 
-    def fleet(self, rule: RuleOptions, model: ModelOptions, dated: bool) -> Fleet:
+    def fleet(self, rule: RuleOptions, model: ModelOptions, dated: bool, clears: bool = False) -> Fleet:
         if self.levels is not None and self.above is None and self.below is None:
             raise InputError("--levels also needs --above or --below, for the keys that it does not list")
-        template = rule.tracker(self.above, self.below, model, dated)
+        template = rule.tracker(self.above, self.below, model, dated, clears)
         rows = [] if self.levels is None else read_levels(self.levels)
         for row in rows:
             row.update({name: model.to_core(name, value) for name, value in row.items() if type(value) is float})

@@ -77,8 +77,12 @@ class RuleOptions:
     once: bool = False
     "Fire at most once a key."
 
-    def tracker(self, above: float | None, below: float | None, model: ModelOptions, dated: bool = False) -> Tracker:
+    def tracker(
+        self, above: float | None, below: float | None, model: ModelOptions, dated: bool = False, clears: bool = False
+    ) -> Tracker:
         if above is None and below is None:
             raise InputError("give a level: --above, --below or both")
         lead = model.to_core("lead", self.lead)
-        return Tracker(above, below, model.build(dated), self.confidence, lead, not self.once, self.clear)
+        return Tracker(
+            above, below, model.build(dated), self.confidence, lead, not self.once, self.clear, clears=clears
+        )

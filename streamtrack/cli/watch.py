@@ -76,7 +76,7 @@ def watch(
     source, mqtt, metrics = source or SourceOptions(), mqtt or MqttOptions(), metrics or MetricsOptions()
     stamp = source.time == "arrival"
     options = replace(source, time="none") if stamp else source
-    fleet = level.fleet(rule, model, dated=model.time_unit is not None)  # checked again once the times show
+    fleet = level.fleet(rule, model, model.time_unit is not None, clears)  # checked again once the times show
     broker, topics = _topics(inputs)
     target = _target(mqtt, broker)
     _check(inputs, state, expire, metrics, mqtt, [broker, target and target[0]])
@@ -95,7 +95,7 @@ def watch(
                 GrowingFile(path, options, saved, counts, say) if path else StandardInput(options, saved, counts, say)
             )
         stack.enter_context(closing(feed))
-        loop = Loop(feed, Monitor(ledger, counts, clears), json, model.build, stamp, expire)
+        loop = Loop(feed, Monitor(ledger, counts), json, model.build, stamp, expire)
         if ledger.notes:
             say(f"Going on with {counted(len(ledger.notes), 'key')} and {counted(ledger.events, 'event')} in {state}")
         _equip(loop, stack, metrics, mqtt, target, broker)

@@ -69,8 +69,8 @@ class Filter:
         """How far past the level the estimate must be to count at once. Less than that, it must stay past."""
         return 0.0
 
-    def parts(self) -> list[Any]:
-        return [self]
+    def parts(self) -> dict[str, Any]:
+        return {"filter": self}
 
     def check_state(self) -> None:
         """As `Detector.check_state`."""

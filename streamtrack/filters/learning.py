@@ -60,8 +60,8 @@ class LearningFilter(Filter):
         # The sensor's accumulated error, as of the start or the latest anchor.
         self.fixed_age = self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
 
-    def parts(self) -> list[Any]:
-        return [self, self.bank, self.held, self.long_run, self.cycles]
+    def parts(self) -> dict[str, Any]:
+        return {"filter": self, "bank": self.bank, "held": self.held, "long_run": self.long_run, "cycles": self.cycles}
 
     def check_state(self) -> None:
         if not 0 <= self.held.count < 4:

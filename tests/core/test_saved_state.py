@@ -1,8 +1,8 @@
 """Damaged bytes are refused."""
 
 import contextlib
+import json
 from array import array
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from streamtrack import InputError, Model, Tracker, state
 from streamtrack.changepoint import ChangeDetector
-from streamtrack.detector import Detector
+from streamtrack.state import codec
 
 
 def saved(model=None):
@@ -39,20 +39,41 @@ def test_refusals(data, words):
         Tracker.from_bytes(data)
 
 
-def with_field(data, part, name, value):
-    """The same state with one number replaced, under a right checksum."""
-    detector = Detector.from_bytes(data)
-    parts, (header, numbers) = detector.parts(), state.unpack(data)
-    before = SimpleNamespace(**{field: getattr(parts[part], field) for field in parts[part].STATE})
-    before.STATE = parts[part].STATE[: parts[part].STATE.index(name)]
-    place = len(state.dump([*parts[:part], before]))
-    return state.pack(header, [*numbers[:place], value, *numbers[place + 1 :]])
+def rewritten(data, change):
+    """The same state with its named fields changed, under a right checksum."""
+    header, numbers = state.unpack(data)
+    named = codec.split(codec.parse(header["layout"]), numbers)
+    named = change(named) or named
+    lengths = {part: {name: len(items) for name, items in fields.items()} for part, fields in named.items()}
+    numbers = [number for fields in named.values() for items in fields.values() for number in items]
+    return state.pack(header | {"layout": json.dumps(lengths)}, numbers)
+
+
+def with_field(data, part, name, *items):
+    return rewritten(data, lambda named: named[part].update({name: items}))
 
 
 @pytest.mark.parametrize("held", [-1e30, -1, 4])
 def test_a_count_that_would_index_outside_is_refused(held):
     with pytest.raises(InputError, match="damaged"):
-        Tracker.from_bytes(with_field(saved(), 3, "count", held))
+        Tracker.from_bytes(with_field(saved(), "held", "count", held))
+
+
+def test_fields_are_restored_by_name_and_not_by_place():
+    def backwards(named):
+        return {part: dict(reversed(named[part].items())) for part in reversed(named)}
+
+    assert Tracker.from_bytes(rewritten(saved(), backwards)).to_bytes() == saved()
+
+
+def test_a_field_that_an_older_row_lacks_keeps_its_first_value():
+    assert Tracker.from_bytes(rewritten(saved(), lambda named: named["detector"].__delitem__("count"))).count == 0
+
+
+@pytest.mark.parametrize(("name", "items"), [("key", [1.0]), ("unheard_of", [1.0]), ("count", [1.0, 2.0])])
+def test_an_unknown_field_or_another_length_is_refused(name, items):
+    with pytest.raises(InputError, match="damaged"):
+        Tracker.from_bytes(with_field(saved(), "detector", name, *items))
 
 
 def test_a_change_detector_with_impossible_sums_says_so():

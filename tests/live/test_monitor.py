@@ -26,9 +26,9 @@ from streamtrack.clock import DATETIMES, NUMBERS, Timeline
 EXACT = Model(drift=0, volatility=1, noise=0)
 
 
-def monitor_of(template=None, database=None, clears=False, **more):
+def monitor_of(template=None, database=None, **more):
     fleet = Fleet(template or Tracker(above=10, model=EXACT), **more)
-    return Monitor(Ledger(fleet, database, "a test"), Counts(), clears)
+    return Monitor(Ledger(fleet, database, "a test"), Counts())
 
 
 def give(monitor, rows, clock=NUMBERS):
@@ -54,7 +54,7 @@ def test_clears_are_those_of_a_loop_over_the_readings(readings, size):
             expected.append((key, fleet[key].time, open_levels.pop(key), "cleared"))
         if event:
             expected.append((key, event.time, open_levels.setdefault(key, event.level), "alarmed"))
-    monitor = monitor_of(template, clears=True)
+    monitor = monitor_of(Tracker(above=10, below=-10, model=EXACT, clear=1, clears=True))
     for first in range(0, len(readings), size):
         give(monitor, [(0, *reading) for reading in readings[first : first + size]], None)
     assert queued(monitor, "key", "time", "level", "state") == expected
