@@ -1,53 +1,78 @@
-"""The CSV file behind `--levels`: a row a key, a column a setting."""
+"""The table behind `--levels`: a row a key, a column a setting. It is read as a recording is."""
 
-import csv
 import re
-from itertools import zip_longest
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from streamtrack.adapters.files import ReadOptions, arrays
+from streamtrack.adapters.files.arrays import Column
+from streamtrack.adapters.files.cells import NoRowsError
+from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence
+from streamtrack.adapters.files.opening import Opened, naming_errors, open_table
 from streamtrack.errors import InputError
 from streamtrack.levels import MODEL_COLUMNS, RULE_COLUMNS
 
 SETTINGS = (*RULE_COLUMNS, *MODEL_COLUMNS)
 SWITCHES = {"true": True, "false": False}
+LEVELS = ("above", "below", "clear")  # may carry a percent sign, as the readings may. Any other unit could be a scale
 
 
 def read_levels(path: Path | str) -> list[dict[str, Any]]:
     """Rows for `templates_from_table`. The column that names no setting holds the keys, as text."""
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
-        lines = [line for line in lines if line.strip(" \t,;") and not line.startswith(("#", "sep="))]
-        separator = max(",;\t", key=lambda mark: sum(mark in line for line in lines[:20]) + 0.5 * (mark != ","))
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} must be a CSV file in UTF-8: {error}") from None
-    while rows and sum(map(bool, rows[0])) < 2:  # a title
-        del rows[0]
-    if len(rows) < 2:
-        raise InputError(f"{path} needs a header, such as key,above, and a row for each key")
-    names = [name.lower().replace("-", "_").replace(" ", "_") for name in rows[0]]
-    others = [name for name in names if name and name not in SETTINGS]
-    if len(others) != 1 or len(set(filter(None, names))) < len(list(filter(None, names))):
+    with naming_errors(str(path)), ExitStack() as stack:
+        try:
+            table, text = open_table(Opened(str(path), stack), ReadOptions(), sought=SETTINGS)
+        except NoRowsError:
+            raise InputError("it needs a header, such as key,above, and a row for each key") from None
+        except InputError as error:  # the options that it would name are those of the recording
+            raise InputError(re.sub("name its encoding with.*", "save it as UTF-8", str(error))) from None
+        names = [re.sub("[- ]", "_", name.strip().lower()) for name in table.names]
+        everything = range(len(names))
+        chunks, word = list(table.chunks(everything, everything, ())), "line" if text else "row"
+        if broken := [line for cells in chunks for line in cells.broken]:
+            raise InputError(f"{word} {broken[0].line}: {broken[0].problem}")
+        rows = [row for cells in chunks for row in cells.rows.tolist()]
+        columns = [[c.strip() for cells in chunks for c in cells.columns[at].to_pylist()] for at in everything]
+        key = _key_column(names, columns)
+        settings = {name: arrays.texts(columns[at]) for at, name in enumerate(names) if name in SETTINGS}
+        points, commas = np.sum([decimal_evidence(cells) for cells in settings.values()], axis=0)
+        mark = "." if points and not commas else "," if commas and not points else None
+        values = {
+            name: _values(name, cells, mark, [f"{word} {row}" for row in rows]) for name, cells in settings.items()
+        }
+    return [
+        {"key": cell.replace("\u00a0", " ") or None} | {n: own[at] for n, own in values.items() if own[at] is not None}
+        for at, cell in enumerate(columns[key])
+    ]
+
+
+def _key_column(names: list[str], columns: list[list[str]]) -> int:
+    # A column without a name may be empty, or number the rows as pandas and R do.
+    counts = [[""] * len(columns[0]), *([str(n + start) for n in range(len(columns[0]))] for start in (0, 1))]
+    others = [at for at, name in enumerate(names) if name not in SETTINGS and (name or columns[at] not in counts)]
+    settings = [name for name in names if name in SETTINGS]
+    if len(others) > 1 and not all(names[at] for at in others):
+        raise InputError("it has cells under no heading")
+    if len(others) != 1 or not settings or len(set(settings)) < len(settings):
         raise InputError(
-            f"{path} has the columns {', '.join(names):.200}; "
+            f"it has the columns {', '.join(names):.200}; "
             f"it needs one of keys, and any of {', '.join(SETTINGS)}, once each"
         )
-    table = []
-    for row in rows[1:]:
-        if any(cell and not name for name, cell in zip_longest(names, row)):
-            raise InputError(f"{path}: the row {separator.join(row)!r:.60} has a cell under no heading")
-        cells = {name: cell for name, cell in zip(names, row, strict=False) if cell}
-        key = cells.pop(others[0], None)
-        table.append({"key": key} | {n: _setting(f"{path}, key {key!r:.60}: {n}", c) for n, c in cells.items()})
-    return table
+    return others[0]
 
 
-def _setting(place: str, cell: str) -> float | bool:
-    if cell.lower() in SWITCHES:
-        return SWITCHES[cell.lower()]
-    try:
-        # Before three digits, a comma could as well mark thousands.
-        return float(cell if re.search(r"[1-9]\d*,\d{3}$", cell) else cell.replace(",", "."))
-    except ValueError:
-        raise InputError(f"{place} is {cell!r:.40}; write a plain number, such as 1400.5") from None
+def _values(name: str, cells: Column, mark: str | None, places: list[str]) -> list[float | bool | None]:
+    """Each column is typed by hand, so a cell need not be like the others."""
+    words = [cell.lower() for cell in cells.to_pylist()]
+    bare = arrays.texts([word.removesuffix("%") if name in LEVELS else word for word in words])
+    numbers = NumberFormat(mark, unit="").parse(bare)[0].tolist()
+    for at, word in enumerate(words):
+        # A spreadsheet's error is no empty cell here: the key would get another level than was meant.
+        if np.isnan(numbers[at]) and word not in SWITCHES and (word not in MISSING or word.startswith("#")):
+            raise InputError(f"{places[at]}: {name} is {cells[at].as_py()!r:.40}; write a plain number, such as 1400.5")
+    return [
+        SWITCHES.get(word, None if np.isnan(number) else number) for word, number in zip(words, numbers, strict=True)
+    ]

@@ -32,7 +32,7 @@ def disks(tmp_path):
 def test_json_is_only_events(cli, disks):
     result = cli("track", disks, "--above", 90, "--json")
     (event,) = map(json.loads, result.out.splitlines())
-    assert list(event) == ["key", "time", "level", "estimate", "reading"]
+    assert list(event) == ["key", "time", "level", "estimate", "reading", "kind"]
     assert (result.status, event["key"], event["time"][:10], event["level"]) == (0, "007", "2026-02-21", 90)
 
 
@@ -59,7 +59,7 @@ def test_levels_by_key(cli, disks, tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("key;above\na;1,400", "above is '1,400'"), ("key,abov\na,1", "key, abov"), ("key,above\na,1,5", "no heading")],
+    [("key;above\na;1,400", "above is '1,400'"), ("key,abov\na,1", "key, abov"), ("key,above\na,1,5", "more cells")],
 )
 def test_a_bad_file_of_levels(cli, disks, tmp_path, text, words):
     (tmp_path / "levels.csv").write_text(text)

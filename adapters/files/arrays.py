@@ -23,6 +23,10 @@ def texts(items: Sequence[str]) -> Column:
     )
 
 
+def integers(values: NDArray[Any]) -> Column:
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values.astype(np.int64))])
+
+
 def lines(data: bytes) -> Column:
     """The lines of some UTF-8 text with their ends, without a copy."""
     offsets = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1).astype(np.int32)
@@ -35,6 +39,12 @@ def contents(column: Column) -> bytes:
         return b""
     offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
     return bytes(column.buffers()[2][offsets[0] : offsets[-1]])
+
+
+def first_bytes(column: Column) -> NDArray[np.uint8]:
+    """The first byte of each cell of text. That of an empty cell is arbitrary."""
+    data = np.frombuffer(column.buffers()[2] or b"0", np.uint8)
+    return data.take(view(column, np.int32), mode="clip")
 
 
 def text(item: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,19 @@ from numpy.typing import NDArray
 from streamtrack.adapters.files.arrays import Column
 from streamtrack.errors import InputError
 
+if TYPE_CHECKING:
+    from streamtrack.adapters.files.layout import Layout
+
 MAX_COLUMNS = 10_000
 OTHER_INPUT = "this is not the input that the saved position belongs to, or its earlier rows have changed"
 
 
 class NoRowsError(InputError):
     """The input has no readings, so far."""
+
+
+class UndecidedError(InputError):
+    """Only an option can say how the rows are meant, as when a column seems to tell units apart."""
 
 
 class Broken(NamedTuple):
@@ -35,12 +42,17 @@ class Cells:
     skipped: dict[str, list[int]] = field(default_factory=dict)  # lines that are no rows, by what they are
     broken: list[Broken] = field(default_factory=list)
     mark: Sequence[int] = ()  # where the source stands after these rows: a count, then checksums
+    breaks: list[int] = field(default_factory=list)  # lines at which a table begins, so that a footer may end there
+    unended: int | None = None  # the file's last line, if it has no line end
+    layout: "Layout | None" = None  # of a text, after these rows
 
 
 class Table(Protocol):
     """A source of `Cells`."""
 
     names: list[str]
+    rows: int = 0  # if they are known beforehand
+    series: Sequence[int] = ()  # the columns that tell units apart, if the format itself says so
 
     def sample(self) -> Cells:
         """The first rows, with every column as text. They are not consumed."""

@@ -1,5 +1,6 @@
 """Which columns hold the reading, the time and the key."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -7,14 +8,17 @@ from itertools import takewhile
 import numpy as np
 import pyarrow.compute as pc
 
-from streamtrack.adapters.files import arrays, vocabulary
-from streamtrack.adapters.files.cells import Cells
+from streamtrack.adapters.files import arrays, units, vocabulary
+from streamtrack.adapters.files.cells import Cells, UndecidedError
 from streamtrack.adapters.files.numbers import MISSING, NumberFormat
 from streamtrack.adapters.files.options import ReadOptions
-from streamtrack.adapters.files.times import LIKELY_EPOCHS, PER_SECOND
+from streamtrack.adapters.files.times import MIDNIGHT, is_epoch
 from streamtrack.adapters.files.vocabulary import kind_of, plain, usual_kind
 from streamtrack.clock import Floats
 from streamtrack.errors import InputError
+
+FEW = 0.7  # keys come again: a column of them has fewer distinct cells than this share of the rows
+MOSTLY_THERE = 0.1  # a column that is empty in more than this share of the rows holds no keys
 
 
 @dataclass
@@ -48,21 +52,16 @@ def label(names: Sequence[str], at: int) -> str:
     return names[at] if names[at] and names.count(names[at]) == 1 else str(at + 1)
 
 
-def count_steps(times: Floats, codes: np.ndarray | None = None) -> tuple[int, int, int]:
-    """How often a key's time goes back, stays and goes on."""
-    if codes is None:
-        steps = np.diff(times)
-    else:
-        order = np.argsort(codes, kind="stable")
-        steps = np.diff(times[order])[np.diff(codes[order]) == 0]
-    return int((steps < 0).sum()), int((steps == 0).sum()), int((steps > 0).sum())
+def _short_names(name: str) -> set[str]:
+    """A name without its unit, as `temp` for `Temp, °C (S/N 1)`, and a nested field's without its path."""
+    return {re.split(r"[,(\[]", name)[0].strip().casefold(), name.rpartition(".")[2].casefold()} - {""}
 
 
 class Chooser:
     """Chooses from a sample: by option, else by a usual name, else because nothing else would do."""
 
-    def __init__(self, names: Sequence[str], sample: Cells, options: ReadOptions) -> None:
-        self.names, self.cells, self.options = names, sample.columns, options
+    def __init__(self, names: Sequence[str], sample: Cells, options: ReadOptions, series: Sequence[int] = ()) -> None:
+        self.names, self.cells, self.options, self.series = names, sample.columns, options, series
         self.plain = [plain(name) for name in names]
         step = max(1, len(sample.rows) // max(5, min(200, 20_000 // len(names))))
         rows = slice(0, self._last_row(sample) + 1, step)
@@ -71,6 +70,18 @@ class Chooser:
             for at in range(len(names))
         ]
         self.taken: set[int] = set()
+        self.kinds = ["clock" if self._is_dotted_clock(at, rows) else kind for at, kind in enumerate(self.kinds)]
+
+    def _is_dotted_clock(self, at: int, rows: slice) -> bool:
+        """18.00.00 looks like a date and 18.00 like a number, but not beside a date and under a name such as `Time`."""
+        if self.kinds[at] not in ("date", "number") or not arrays.matches(self.cells[at][:1], r"^\s*\d\d?\.\d\d").any():
+            return False
+        cells, after_date = self.cells[at][rows], at > 0 and self.kinds[at - 1] == "date"
+        if not arrays.matches(cells, r"^\s*([01]?\d|2[0-4])(\.[0-5]\d){1,2}\s*$").mean() > 0.7:
+            return False
+        if self.kinds[at] == "number":
+            return after_date and self.plain[at] in vocabulary.CLOCK_NAMES
+        return after_date or bool(arrays.matches(cells, r"^\s*(0?0\.|\d+\.(00|1[3-9]|[2-5]\d)\.)").mean() > 0.3)
 
     @staticmethod
     def _last_row(sample: Cells) -> int:
@@ -92,55 +103,81 @@ class Chooser:
             self.taken.add(truth)
         if time is None:
             time = self._guess_time(values is not None)
-            self.taken.update(time)
+        if time and self.kinds[time[-1]] == "clock" and self._holds_halves(time[-1] + 1):
+            time.append(time[-1] + 1)
+        self.taken.update(time)
         if key is None:
             key = self._named_keys(values is not None)
+            key += [at for at in self.series if at not in {*key, *self.taken} and self._labels_series(at, time)]
             self.taken.update(key)
         values = values or (every and self._all_values()) or [self._guess_value()]
         self.taken.update(values)
         return Roles(values[0], time, key, truth, wide=every or len(values) > 1, more=values[1:])
 
-    def choose_key(self, roles: Roles, times: Floats | None) -> None:
+    def _labels_series(self, at: int, time: list[int]) -> bool:
+        """A field beside a document's list is a label if it is text, or if the times are within the list."""
+        return self.kinds[at] == "text" or (self.kinds[at] == "number" and not set(time) & set(self.series))
+
+    def choose_key(self, roles: Roles, times: Floats | None, readings: Sequence[Floats]) -> None:
         """Make sure that several units are not taken for one stream."""
         if self.options.key is not None:
             self._watch_unit(roles)
             return
         rows = np.ones(len(self.cells[roles.value]), bool) if times is None else np.isfinite(times)
-        times = None if times is None else times[rows]
+        times, readings = None if times is None else times[rows], [column[rows] for column in readings]
         varied = [at for at in roles.key if len(np.unique(arrays.encode(self.cells[at])[0][rows])) > 1]
         roles.key = self._fewest(varied) if varied else roles.key
-        own = arrays.encode(arrays.join([self.cells[at] for at in roles.key], "/"))[0][rows] if roles.key else None
+        own = arrays.encode(arrays.join([self.cells[at] for at in roles.key], "/"))[0][rows] if varied else None
         self._watch_unit(roles)
         suspects, proven = [], []
         for at in self._free("text", "number"):
             codes, distinct = arrays.encode(pc.utf8_trim_whitespace(self.cells[at]))
-            absent = arrays.among(pc.utf8_lower(distinct), MISSING)[codes[rows]].any()
-            codes = codes[rows]
-            count = len(np.unique(codes))
-            remark = not set(self.plain[at].split()).isdisjoint(vocabulary.REMARK_NAMES)
-            if absent or remark or not len(codes):
+            codes, words = codes[rows], set(self.plain[at].split())
+            absent = arrays.among(pc.utf8_lower(distinct), MISSING)[codes]
+            if not len(codes) or absent.mean() > MOSTLY_THERE or words & vocabulary.REMARK_NAMES:
                 continue
-            if count == 1 and self.kinds[at] == "text" and not roles.key:
-                roles.steady.append((at, distinct[int(codes[0])].as_py()))
-            is_text = self.kinds[at] == "text"
-            if count == 1 or (not is_text and count > len(codes) / 2):
+            count, is_text = len(np.unique(codes[~absent])), self.kinds[at] == "text"
+            named = vocabulary.may_name_units(self.names[at]) and self.plain[at] not in vocabulary.GAUGES
+            named = named and not self._counts_rows(at)
+            whole = is_text or not (self._numbers(at) % 1).any()  # 1.1 may be a cell's name, but is likelier a reading
+            usual, named = named, named and whole
+            if count == 1 and (is_text or named) and not roles.key:
+                roles.steady.append((at, distinct[int(codes[~absent][0])].as_py()))
+            if count == 1 or (not (is_text or named) and count > len(codes) / 2):
                 continue
-            if times is not None and _explains(times, own, codes, exactly=not is_text):
-                proven.append(at)
-            elif is_text and not roles.key and count < len(codes) * 0.7:
+            by_times = times is not None and units.explains_times(times, own, codes, exactly=not (is_text or named))
+            few = count < FEW * len(codes) and not words & vocabulary.CALENDAR
+            if by_times or (few and any(units.explains_readings(y, own, codes, named) for y in readings)):
+                proven.append((at, usual or (is_text and by_times)))
+            elif count < FEW * len(codes) and (
+                (is_text and not roles.key) or (named and few and units.comes_back(own, codes))
+            ):
                 suspects.append(at)
-        obvious = len(proven) == 1 and (
-            self.kinds[proven[0]] == "text" or vocabulary.is_key_name(self.names[proven[0]])
-        )
-        if obvious and not roles.key:
-            roles.key, roles.steady = proven, [pair for pair in roles.steady if self._is_measure(pair[0])]
+        columns = [at for at, _ in proven]
+        if proven and not varied and all(obvious for _, obvious in proven) and len(key := self._fewest(columns)) == 1:
+            roles.key, roles.steady = roles.key + key, [pair for pair in roles.steady if self._is_measure(pair[0])]
         elif proven or suspects:
-            at = (proven or suspects)[0]
+            at = (columns or suspects)[0]
             both = ",".join(label(self.names, i) for i in [*roles.key, at])
-            raise InputError(
+            raise UndecidedError(
                 f"column {label(self.names, at)!r:.60} seems to tell several units apart: "
                 f"track each with --key {both!r:.80}, or all as one stream with --key none"
             )
+
+    def may_hide_units(self, roles: Roles) -> bool:
+        """Whether a column could yet prove to be the key, because few of its cells have come again so far."""
+        if self.options.key is not None or roles.key:
+            return False
+        free = [
+            at
+            for at, kind in enumerate(self.kinds)
+            if at not in (*roles.values, *roles.time) and kind in ("text", "number")
+        ]
+        free = [
+            at for at in free if not self._is_measure(at) and not set(self.plain[at].split()) & vocabulary.REMARK_NAMES
+        ]
+        free = [at for at in free if self.kinds[at] == "text" or vocabulary.may_name_units(self.names[at])]
+        return any(len(self.cells[at].unique()) >= FEW * len(self.cells[at]) for at in free)
 
     def _watch_unit(self, roles: Roles) -> None:
         """Without a key, a column of units of measurement must hold just one."""
@@ -156,7 +193,8 @@ class Chooser:
     def _fewest(self, keys: list[int]) -> list[int]:
         """One of the columns, if it tells as many units apart as all together."""
         together = len(arrays.encode(arrays.join([self.cells[at] for at in keys], "/"))[1])
-        return next(([at] for at in keys if len(arrays.encode(self.cells[at])[1]) == together), keys)
+        whole = [at for at in keys if not arrays.is_empty(self.cells[at]).any()]
+        return next(([at] for at in whole if len(arrays.encode(self.cells[at])[1]) == together), keys)
 
     def _matching(self, name: str) -> list[int]:
         exact = [at for at, own in enumerate(self.names) if own == name and own]
@@ -164,6 +202,7 @@ class Chooser:
 
     def _find(self, option: str, name: str) -> int:
         found = self._matching(name) or [at for at in range(len(self.names)) if str(at + 1) == name.strip()]
+        found = found or [at for at, own in enumerate(self.names) if name.strip().casefold() in _short_names(own)]
         if len(found) > 1:
             places = " and ".join(str(at + 1) for at in found[:5])
             raise InputError(f"columns {places} are all called {name!r:.40}: give {option} a position")
@@ -208,7 +247,8 @@ class Chooser:
         if dates:
             found = self._best_named(dates) or dates
             if len(found) == 1:
-                bare = not any(":" in c and kind_of(c) == "date" for c in self.cells[found[0]][:20].to_pylist())
+                cells = [re.sub(f"{MIDNIGHT}$", "", cell.strip()) for cell in self.cells[found[0]][:20].to_pylist()]
+                bare = not any(":" in cell and kind_of(cell) == "date" for cell in cells)
                 beside = [at for at in clocks if abs(at - found[0]) == 1] or self._best_named(clocks)
                 return found + beside[-1:] if bare else found
         elif len(parts := self._date_parts(numbers)) > 1:
@@ -226,6 +266,10 @@ class Chooser:
             return [] if alone and not has_value else found
         return self._guess_unnamed_time([at for at in numbers if not self._counts_rows(at)], has_value)
 
+    def _holds_halves(self, at: int) -> bool:
+        """Where spaces separate the cells, AM and PM come as a column of their own."""
+        return at in self._free("text") and self.cells[at][0].as_py().strip().lower() in vocabulary.HALVES
+
     def _date_parts(self, numbers: list[int]) -> list[int]:
         """Columns called year, month, day and so on, as far as they go."""
         places = {self.plain[at]: at for at in numbers}
@@ -236,12 +280,11 @@ class Chooser:
         numbers = [at for at in numbers if not vocabulary.is_key_name(self.names[at])]
         if len(numbers) < 2 - has_value or not len(values := self._numbers(numbers[0])):
             return []
-        back, _, on = count_steps(values)
+        back, _, on = units.count_steps(values)
         if not any(self.names):
             runs = min(back, on) <= max(back, on) / 10 and (back or on or len(values) == 1)
             return numbers[:1] if runs and (numbers[0] == 0 or self.kinds[0] == "text") else []
-        low, high = LIKELY_EPOCHS
-        epoch = any(low <= np.median(values) / scale <= high for scale in PER_SECOND.values())
+        epoch = is_epoch(float(np.median(values)))
         timely = any(word in self.plain[numbers[0]] for word in ("time", "epoch", "date"))
         even = len(values) > 2 and len(np.unique(np.diff(values))) == 1 and back + on > 0
         return numbers[:1] if (epoch and timely) or (numbers[0] == 0 and (even or (timely and not back))) else []
@@ -281,15 +324,3 @@ class Chooser:
             )
         everything = self._list(range(len(self.names)))
         raise InputError(f"no column seems to hold readings: name one of {everything} with --value")
-
-
-def _explains(times: Floats, own: np.ndarray | None, codes: np.ndarray, exactly: bool) -> bool:
-    """Whether times that repeat or turn back stop doing so once the rows are also grouped by `codes`."""
-    back, same, on = count_steps(times, own)
-    within = codes if own is None else own.astype(np.int64) * (codes.max() + 1) + codes
-    back_within, same_within, on_within = count_steps(times, within)
-    disorder, left = min(back, on) + same, min(back_within, on_within) + same_within
-    units = len(np.unique(codes))
-    if exactly:
-        return disorder >= units - 1 and not left and (min(back, on) >= units - 1 or 3 * same >= len(times))
-    return disorder >= units - 1 and (left <= disorder / 10 or (min(back, on) > 0 == min(back_within, on_within)))

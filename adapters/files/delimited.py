@@ -1,8 +1,15 @@
-"""Lines of delimited text as cells."""
+"""Lines of delimited text as cells.
+
+A file may hold several tables, as those of `sar` do. A line of other names begins another table if the row under it
+goes back to a time at which ours began: it then holds other quantities, and is passed over until our header comes
+again. Otherwise it could be our rows under new names, and is an unreadable line, unless the user chose the table.
+"""
 
 import csv
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +18,30 @@ import pyarrow.csv
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.cells import Broken, Cells
-from streamtrack.adapters.files.layout import COMMENT, Layout, split
+from streamtrack.adapters.files.header import names_in
+from streamtrack.adapters.files.layout import COMMENT, Layout, opening, split, uncommented
 from streamtrack.adapters.files.text import Block
-from streamtrack.adapters.files.vocabulary import kind_of
+from streamtrack.adapters.files.vocabulary import DATA, kind_of
+
+OTHER_TABLE = "another table, which --header-line can pick"
+OPENINGS = 200  # those that are remembered
 
 
-def split_delimited(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells:
-    cells = _split_regular(block, layout, wanted) or _split_without_extras(block, layout, wanted)
-    return cells or _split_each(block, layout, wanted)
+def split_delimited(block: Block, layout: Layout, wanted: Sequence[int], missing: Sequence[str]) -> Cells:
+    if not (layout.above or layout.elsewhere):
+        cells = _split_regular(block, layout, wanted) or _split_without_extras(block, layout, wanted)
+        if cells and not _may_hold_names(cells, layout, missing):
+            return cells
+    return _Splitter(block, layout, wanted, missing).run()
+
+
+def _may_hold_names(cells: Cells, layout: Layout, missing: Sequence[str]) -> bool:
+    """Whether the last column of numbers that was split has a word in it."""
+    column = next((cells.columns[at] for at in reversed(layout.numeric) if at in cells.columns), None)
+    if column is None or not (odd := (arrays.first_bytes(column) - ord("+")) > ord("9") - ord("+")).any():
+        return False
+    words = arrays.blank_out(column, ~odd | arrays.matches(column, r"^\W*[0-9]")).drop_null().unique()
+    return any(kind_of(word) == "text" and word.strip() not in missing for word in words.to_pylist())
 
 
 def _split_regular(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells | None:
@@ -32,7 +55,10 @@ def _split_regular(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells
         data = re.sub(rb"[ \t]+", b" ", data).replace(b"\n ", b"\n").replace(b" \n", b"\n").removeprefix(b" ")
     if b'"' in data and b' "' in data and layout.separator != " ":
         return None
-    names = [str(at) for at in range(len(layout.names))]
+    # All rows may leave out the same last cells, such as an empty comment.
+    width = len(split(data[: data.index(b"\n")].decode(), layout.separator or ","))
+    short = layout.separator != " " and max([1, *wanted, *layout.numeric]) < width < len(layout.names)
+    names = [str(at) for at in range(width if short else len(layout.names))]
     included = [names[at] for at in sorted({0, *wanted})]
     try:
         table = pyarrow.csv.read_csv(
@@ -68,7 +94,8 @@ def _split_without_extras(block: Block, layout: Layout, wanted: Sequence[int]) -
     headings = arrays.among(lines, [heading + "\n" for heading in layout.headings])
     comments, blanks = arrays.matches(lines, "^# ") & ~headings, arrays.among(lines, ["\n"])
     extra = headings | comments | blanks
-    if not extra.any():
+    remarks = arrays.blank_out(lines, ~comments).drop_null().unique().to_pylist()
+    if not extra.any() or any(_commented_names(line[:-1], layout) for line in remarks):
         return None
     data = arrays.contents(arrays.blank_out(lines, extra).drop_null())
     cells = _split_regular(Block(data, 0, int((~extra).sum())), layout, wanted)
@@ -76,46 +103,137 @@ def _split_without_extras(block: Block, layout: Layout, wanted: Sequence[int]) -
         numbers = np.arange(block.first, block.first + block.lines)
         kinds = {"repeated header": headings, "comment": comments, "blank": blanks}
         cells.rows, cells.skipped = numbers[~extra], {kind: numbers[found].tolist() for kind, found in kinds.items()}
+        cells.breaks = numbers[headings].tolist()
     return cells
 
 
-def _split_each(block: Block, layout: Layout, wanted: Sequence[int]) -> Cells:
-    lines = block.data.decode().split("\n")[:-1]
-    separator, width, headings = layout.separator or ",", len(layout.names), set(layout.headings)
-    cells = Cells({}, np.empty(0, np.int64))
-    records, numbers = [], []
-    at = 0
-    while at < len(lines):
-        line, number = lines[at], block.first + at
-        at += 1
-        if line in headings or (layout.comments and COMMENT.match(line)):
-            cells.skipped.setdefault("repeated header" if line in headings else "comment", []).append(number)
-            continue
-        record: list[str] | None = split(line, separator)
-        if '"' in line and line.count('"') % 2 and separator != " ":
-            record, at = _split_quoted(lines, at - 1, len(lines) if layout.multiline else at, separator)
-        if record is None:
-            cells.broken.append(Broken(number, f"a quote is not closed in {line!r:.60}"))
-        elif not "".join(record).strip() and (width > 1 or '"' not in line):
-            cells.skipped.setdefault("blank", []).append(number)
-        elif len(record) > width and "".join(record[width:]).strip():
-            problem = f"{line!r:.60} has {len(record)} cells, and the table has {width} columns"
-            cells.broken.append(Broken(number, problem, "text" not in map(kind_of, record[1 : width + 1])))
-        elif len(record) < width and (separator == " " or len(record) < max(wanted, default=0)):
-            cells.broken.append(Broken(number, f"{line!r:.60} has only {len(record)} of the table's {width} cells"))
+def _commented_names(line: str, layout: Layout) -> list[str] | None:
+    """The names in a comment, if it begins as our own commented header does."""
+    if not any(map(COMMENT.match, layout.headings)):
+        return None
+    names = names_in(split(uncommented(line), layout.separator or ","))
+    return names if names and names[0] == layout.names[0] else None
+
+
+class _Splitter:
+    """The slow way, a line at a time."""
+
+    def __init__(self, block: Block, layout: Layout, wanted: Sequence[int], missing: Sequence[str]) -> None:
+        self.block, self.layout, self.wanted, self.missing = block, layout, wanted, missing
+        self.lines = block.data.decode().split("\n")[:-1]
+        self.separator, self.width = layout.separator or ",", len(layout.names)
+        self.needed = min(max(wanted, default=0), max(layout.numeric, default=self.width))
+        self.cells = Cells({}, np.empty(0, np.int64))
+        self.records: list[list[str]] = []
+        self.numbers: list[int] = []
+
+    def run(self) -> Cells:
+        at, headings = 0, set(self.layout.headings)
+        while at < len(self.lines):
+            line, number = self.lines[at], self.block.first + at
+            at += 1
+            commented = self.layout.comments and COMMENT.match(line)
+            if commented and (names := _commented_names(line, self.layout)):
+                self._pass_header(names, number)
+            elif line in headings and names_in(split(line, self.separator)) != self.layout.names:
+                self._skip("repeated header", number)
+                self.cells.breaks += [] if self.layout.above == "other" else [number]
+            elif commented:
+                self._skip("comment", number)
+            else:
+                record: list[str] | None = split(line, self.separator)
+                if '"' in line and line.count('"') % 2 and self.separator != " ":
+                    record, at = self._split_quoted(at - 1)
+                self._take(record, line, number)
+        records = self.records
+        self.cells.columns = {i: arrays.texts([row[i] if i < len(row) else "" for row in records]) for i in self.wanted}
+        self.cells.rows, self.cells.layout = np.array(self.numbers, np.int64), self.layout
+        return self.cells
+
+    def _skip(self, reason: str, number: int) -> None:
+        self.cells.skipped.setdefault(reason, []).append(number)
+
+    def _take(self, record: list[str] | None, line: str, number: int) -> None:
+        if record is not None and not "".join(record).strip() and (self.width > 1 or '"' not in line):
+            return self._skip("blank", number)
+        # Most rows have a plain number, which spares them a closer look.
+        if record and not any(cell.lstrip("-").replace(".", "").isdigit() for cell in reversed(record)):
+            names = None if any(cell.strip() in self.missing for cell in record) else names_in(record)
+            if names and self.layout.header is not None:
+                return self._pass_header(names, number)
+        if record and self.layout.above and any(kind_of(cell) in DATA for cell in record):
+            self._begin_table(record, number)
+        if self.layout.elsewhere:
+            self._skip(OTHER_TABLE, number)
+        elif record is None:
+            self.cells.broken.append(Broken(number, f"a quote is not closed in {line!r:.60}"))
+        elif len(record) > self.width and "".join(record[self.width :]).strip():
+            problem = f"{line!r:.60} has {len(record)} cells, and the table has {self.width} columns"
+            self.cells.broken.append(Broken(number, problem, "text" not in map(kind_of, record[1 : self.width + 1])))
+        elif len(record) < self.width and self._is_short(record, number):
+            self.cells.broken.append(
+                Broken(number, f"{line!r:.60} has only {len(record)} of the table's {self.width} cells")
+            )
         else:
-            records.append(record)  # some tools leave out the empty cells at a row's end
-            numbers.append(number)
-    cells.columns = {i: arrays.texts([record[i] if i < len(record) else "" for record in records]) for i in wanted}
-    cells.rows = np.array(numbers, np.int64)
-    return cells
+            self.records.append(record)
+            self.numbers.append(number)
+        return None
 
+    def _is_short(self, record: list[str], number: int) -> bool:
+        """Some tools leave out the empty cells at a row's end. But it may also be half written, or a remark."""
+        if self.separator == " " or len(record) < self.needed:
+            return True
+        if self.block.unended and number == self.block.first + self.block.lines - 1:
+            return len(record) < min(map(len, self.records[-5:]), default=self.width)
+        last = len(record) - 1
+        return last in self.layout.numeric and last not in self.wanted and kind_of(record[last]) == "text"
 
-def _split_quoted(lines: list[str], start: int, end: int, separator: str) -> tuple[list[str] | None, int]:
-    """The record that begins on this line and may run over several, and the index of the line after it."""
-    following = (lines[at] + "\n" for at in range(start, end))
-    reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        return next(reader), start + reader.line_num
-    except csv.Error:
-        return None, start + 1
+    def _pass_header(self, names: list[str], number: int) -> None:
+        if list(filter(None, names)) == list(filter(None, self.layout.names)):
+            self.layout = replace(self.layout, above="own", elsewhere=False)
+            self._skip("repeated header", number)
+            self.cells.breaks.append(number)
+        elif self.layout.elsewhere:
+            self._skip(OTHER_TABLE, number)
+        else:
+            self.layout = replace(self.layout, above="other")
+            problem = (
+                f"{' '.join(names).strip()!r:.60} is no row (if it begins another table, pick one with --header-line)"
+            )
+            self.cells.broken.append(Broken(number, problem))
+
+    def _begin_table(self, record: list[str], number: int) -> None:
+        layout, begins = self.layout, opening(record)
+        if layout.above == "own":
+            known = list(dict.fromkeys([*layout.openings, begins]))
+            self.layout = replace(layout, above=None, openings=known[:1] + known[1:][-OPENINGS:])
+            return
+        self.layout = replace(layout, above=None, elsewhere=layout.chosen or begins in layout.openings)
+        if self.layout.elsewhere:
+            self.cells.breaks.append(number)
+
+    def _split_quoted(self, start: int) -> tuple[list[str] | None, int]:
+        """The record that begins on this line and may run over several, and the index of the line after it."""
+        end = len(self.lines) if self.layout.multiline else start + 1
+        following = takewhile(lambda at: at == start or not self._is_whole_row(self.lines[at]), range(start, end))
+        text = (self.lines[at] + "\n" for at in following)
+        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
+        try:
+            return next(reader), start + reader.line_num
+        except csv.Error:
+            # A stray quote does no harm in a column that is not used, if the cells are all there.
+            record = self.lines[start].split(self.separator)
+            harmless = len(record) == self.width and not any('"' in record[at] for at in self.wanted)
+            return (record if harmless else None), start + 1
+
+    def _is_whole_row(self, line: str) -> bool:
+        """Whether a line is a row by itself, and so no part of a quoted cell."""
+        record, numeric = line.split(self.separator), self.layout.numeric
+        if (
+            len(record) <= max(numeric, default=self.width - 1)
+            or '"' in record[0].strip('"')
+            or record[0].count('"') == 1
+        ):
+            return False
+        kinds = [kind_of(cell.strip('"')) for cell in record]
+        return any(kind in DATA for kind in kinds) and all(kinds[at] != "text" for at in numeric)

@@ -4,8 +4,8 @@ import numpy as np
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.cells import Cells
-from streamtrack.adapters.files.columns import count_steps
 from streamtrack.adapters.files.parser import Parser
+from streamtrack.adapters.files.units import count_steps
 from streamtrack.errors import InputError
 
 NEWEST_FIRST = "its newest row comes first, so new rows would not come at its end: replay it whole, or sort it by time"

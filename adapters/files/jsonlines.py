@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,17 @@ from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.cells import MAX_COLUMNS, Broken, Cells, NoRowsError
 from streamtrack.adapters.files.layout import COMMENT, SAMPLE_LINES, Layout
 from streamtrack.adapters.files.text import Block
+from streamtrack.adapters.files.vocabulary import kind_of
 from streamtrack.errors import InputError
 
 # Numbers keep their spelling, so that they are cast like any other cell.
-_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 
 def find_json_layout(lines: Sequence[str]) -> Layout | None:
     """The fields of the first objects, or None if the text is not JSON."""
     sample = [line.strip() for line in lines[:SAMPLE_LINES] if line.strip() and not COMMENT.match(line)]
     records = [record for record in map(_fields, sample) if record is not None]
-    if sample and (sample[0] in ("[", "{") or sample[0].startswith(("[{", "[ {", "[["))):
-        raise InputError("it is one JSON document, and JSON Lines has one object a line: `jq -c '.[]'` converts a list")
     if not sample or not (sample[0].startswith("{") or 2 * len(records) >= len(sample)):
         return None
     names = list(dict.fromkeys(name for record in records for name in record))
@@ -35,6 +35,7 @@ def find_json_layout(lines: Sequence[str]) -> Layout | None:
 
 
 def split_json(block: Block, layout: Layout, wanted: Sequence[int], labels: Sequence[int]) -> Cells:
+    wanted = sorted({*wanted, *(layout.late or [])})
     if block.lines > 50 and (cells := _split_regular(block, layout, wanted, labels)):
         return cells
     cells = Cells({}, np.empty(0, np.int64))
@@ -47,6 +48,16 @@ def split_json(block: Block, layout: Layout, wanted: Sequence[int], labels: Sequ
             cells.skipped.setdefault("comment" if line.strip() else "blank", []).append(number)
         else:
             cells.broken.append(Broken(number, f"{line!r:.60} is not a JSON object", line.rstrip(", ").endswith("}")))
+    if layout.late is not None:
+        known = set(layout.names)
+        late = {
+            n: None for record in records for n, cell in record.items() if n not in known and kind_of(cell) == "number"
+        }
+        places = range(len(layout.names), min(len(layout.names) + len(late), MAX_COLUMNS + 1))
+        if MAX_COLUMNS in places:
+            raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} fields")
+        layout = cells.layout = replace(layout, names=[*layout.names, *late], late=[*layout.late, *places])
+        wanted = [*wanted, *places]
     cells.columns = {at: arrays.texts([record.get(layout.names[at], "") for record in records]) for at in wanted}
     cells.rows = np.array(numbers, np.int64)
     return cells
@@ -67,12 +78,16 @@ def _split_regular(block: Block, layout: Layout, wanted: Sequence[int], labels: 
         table = pyarrow.json.read_json(
             pa.BufferReader(block.data),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
-            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+            pyarrow.json.ParseOptions(
+                explicit_schema=schema, unexpected_field_behavior="ignore" if layout.late is None else "infer"
+            ),
         )
         table.validate(full=True)
     except pa.ArrowException:
         return None
     if table.num_rows != block.lines:
+        return None
+    if layout.late is not None and not set(table.flatten().column_names) <= set(layout.names):
         return None
     columns = {at: table.column(layout.names[at]).combine_chunks() for at in wanted}
     columns |= {at: arrays.as_text(columns[at]) for at in wanted if kinds[at] is str or at in labels}
@@ -81,7 +96,7 @@ def _split_regular(block: Block, layout: Layout, wanted: Sequence[int], labels: 
 
 def _fields(line: str) -> dict[str, str] | None:
     try:
-        record = _decode(line)
+        record = DECODER.decode(line)
         return _flatten(record, "") if isinstance(record, dict) else None
     except (ValueError, RecursionError):
         return None

@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
-from streamtrack.adapters.files.cells import MAX_COLUMNS, NoRowsError
+from streamtrack.adapters.files.cells import NoRowsError
+from streamtrack.adapters.files.header import Row, find_header, names_in
 from streamtrack.adapters.files.options import ReadOptions
-from streamtrack.adapters.files.vocabulary import MEASURES, is_usual_name, kind_of, usual_kind
+from streamtrack.adapters.files.vocabulary import DATA, is_usual_name, kind_of
 from streamtrack.errors import InputError
 
 SAMPLE_LINES, SAMPLE_CELLS = 1000, 50_000
@@ -17,13 +17,21 @@ NO_SEPARATOR = "\x1f"  # stands in for one where each line is one cell
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "none": NO_SEPARATOR}
 COMMENT = re.compile(r'\s*"?(#(?!N/A|[A-Z/0]+[!?])|//)')  # but #N/A and #DIV/0! are cells of a spreadsheet
 SPACED = r"[-+0-9.,]+ [0-9.,]+"  # one number with its digits grouped, or two
-DATA = ("number", "date", "clock")
-NO_ROWS = "there are no rows with numbers in it"
+SEPARATORS = "\t;|, "  # commas and spaces also occur within cells, so the rarer characters go first
+# Text that would pass for a table, in which each line names its own series.
+NOT_TABLES = {
+    "InfluxDB line protocol, not a table: export it as CSV, with `influx query --raw`": (
+        r"[^\s,=]+(,(\\.|[^\s,=\\])+=(\\.|[^\s,\\])+)* (\\.|[^\s,=\\])+=(\".*|\S+( -?[0-9]+)?)"
+    ),
+    "a page of Prometheus metrics, which holds one moment: save the answer of /api/v1/query_range instead": (
+        r"# (HELP|TYPE) [\w:]+ .*|[a-zA-Z_:][\w:]*\{.*\} \S+( [0-9.]+)?"
+    ),
+}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Layout:
-    """The shape of a text file."""
+    """The shape of a text file, at some line of it."""
 
     names: list[str]
     separator: str | None = None  # None for JSON Lines
@@ -32,6 +40,13 @@ class Layout:
     headings: list[str] = field(default_factory=list)  # the lines above the rows, which may come again
     comments: bool = True  # False where the rows themselves begin with #
     multiline: bool = True  # whether a quoted cell may run over several lines
+    numeric: list[int] = field(default_factory=list)  # the columns of numbers
+    late: list[int] | None = None  # the fields of JSON Lines that came after the sample, if they are wanted
+    # A file may hold several tables: see delimited.py.
+    chosen: bool = False  # the user picked this one
+    openings: list[str] = field(default_factory=list)  # the time of its first row, each time that its header came
+    above: str | None = None  # "own" or "other", if such a header has had no row yet
+    elsewhere: bool = False  # the rows are another table's
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -46,26 +61,101 @@ def split(line: str, separator: str) -> list[str]:
         return [line]
 
 
-def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout:
-    """The layout of delimited text, from its first lines."""
+def opening(row: Row) -> str:
+    """The cell that holds a row's time, or else its first."""
+    timed = (cell for cell in row if kind_of(cell) in ("date", "clock") or re.fullmatch("[0-9]{10}", cell))
+    return next(timed, row[0])[:100]
+
+
+def uncommented(line: str) -> str:
+    return re.sub(r"^\s*(#+|//) *(?=[^\s,;])", "", line)
+
+
+def find_layout(lines: Sequence[str], options: ReadOptions, sought: Collection[str] = ()) -> Layout:
+    """The layout of delimited text, from its first lines. Of several tables, one with a `sought` column is taken."""
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if not filled:
         raise NoRowsError("it is empty")
+    _require_table([line.strip()[:2000] for _, line in filled[:100]])
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*', filled[0][1], re.IGNORECASE)
     filled = filled[1:] if declared else filled
-    sample = list(islice(((number, line) for number, line in filled if not COMMENT.match(line)), SAMPLE_LINES))
-    # Keys such as #1 are no comments, if there is nothing else.
-    comments = any(re.search("[0-9]", line) for _, line in sample) or not any(re.match(r"#\d", x) for _, x in filled)
-    sample = sample if comments else filled[:SAMPLE_LINES]
     separator = _named_separator(options.separator or (declared[1] if declared else None))
-    separator = separator or _find_separator([line for _, line in sample], options.decimal)
-    rows = _split_some([line for _, line in sample], separator)
-    header, start, names = find_header(rows, options.missing, separator)
-    layout = Layout(names, separator, sample[start][0], None if header is None else sample[header][0], [], comments)
-    layout.headings = [line for _, line in sample[:start] if line.strip(f"{separator} ")][-20:]
-    if header is None:
-        _take_commented_header(layout, [(number, line) for number, line in filled if number < layout.start])
+    if options.header_line is not None:
+        return _layout(filled, options, separator, options.header_line)
+    line = next((number for number, line in filled if sought and has_name(re.split("[\t;|,]", line), sought)), None)
+    try:
+        layout = _layout(filled, options, separator, None)
+    except NoRowsError:
+        if line is None:
+            raise
+        return _layout(filled, options, separator, line)
+    if not sought or has_name(layout.names, sought):
+        return layout
+    for number, text in filled:
+        if any(name in text.casefold() for name in sought):
+            row = split(uncommented(text), layout.separator or ",")
+            if has_name(row, sought) and names_in(row):
+                return _layout(filled, options, separator, number)
     return layout
+
+
+def has_name(row: Row, sought: Collection[str]) -> bool:
+    return any(cell.strip(' "').casefold() in sought for cell in row)
+
+
+def _require_table(lines: Sequence[str]) -> None:
+    lines = [line for line in lines if not COMMENT.match(line) or line.startswith(("# HELP ", "# TYPE "))]
+    for what, pattern in NOT_TABLES.items():
+        if 3 * sum(bool(re.fullmatch(pattern, line)) for line in lines) > len(lines):
+            raise InputError(f"it is {what}")
+
+
+def _layout(filled: list[tuple[int, str]], options: ReadOptions, separator: str | None, given: int | None) -> Layout:
+    if given is not None:
+        filled = [(number, line) for number, line in filled if number >= given]
+        if not filled or filled[0][0] != given:
+            raise (InputError if filled else NoRowsError)(f"there is no header on line {given:,} (see --header-line)")
+    plain = list(islice((line for _, line in filled if not COMMENT.match(line)), SAMPLE_LINES))
+    # Keys such as #1 are no comments, if there is nothing else.
+    comments = any(re.search("[0-9]", line) for line in plain) or not any(re.match(r"#\d", x) for _, x in filled)
+    separator = separator or _find_separator(
+        plain if comments else [x for _, x in filled[:SAMPLE_LINES]], options.decimal
+    )
+    if given is not None and separator == NO_SEPARATOR and not options.separator:
+        separator = next((s for s in SEPARATORS[:-1] if s in filled[0][1]), separator)
+    rows: list[Row] = []
+    sample, cells = [], 0
+    for (number, line), (_, following) in pairwise([*filled, (0, "#")]):
+        if cells > SAMPLE_CELLS or len(rows) >= SAMPLE_LINES:
+            break
+        commented = comments and COMMENT.match(line)
+        row = split(uncommented(line) if commented else line, separator)
+        if not commented or number == given or _is_commented_header(row, following, separator):
+            sample.append((number, line))
+            rows.append(row)
+            cells += len(row)
+    header, start, names, kinds = find_header(rows, options.missing, separator, given is not None)
+    return Layout(
+        names,
+        separator,
+        start=sample[start][0],
+        header=None if header is None else sample[header][0],
+        headings=[line for _, line in sample[:start] if line.strip(f"{separator} ")][-20:],
+        comments=comments,
+        numeric=[at for at, kind in enumerate(kinds) if kind == "number"],
+        chosen=options.header_line is not None,
+        openings=[opening(rows[start])],
+    )
+
+
+def _is_commented_header(row: Row, following: str, separator: str) -> bool:
+    """NumPy, gnuplot and sadf write the header as a comment, and some loggers call the first column `#`."""
+    usual = any(map(is_usual_name, row))
+    if not (usual or (len(row) > 2 and separator != " ")) or any(kind_of(cell) in DATA for cell in row):
+        return False
+    below = split(following, separator)
+    fits = len(row) == len(below) or (len(row) > len(below) > 1 and row[0] == "#" and separator != " ")
+    return fits and all(map(str.strip, row[:2])) and any(kind_of(cell) in DATA for cell in below)
 
 
 def _named_separator(name: str | None) -> str | None:
@@ -87,15 +177,16 @@ def _split_some(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 def _find_separator(lines: Sequence[str], decimal: str | None) -> str:
     numeric = [line for line in lines if re.search("[0-9]", line)][-100:]
+    if len(numeric) > 1 and any(s in numeric[-2] and s not in numeric[-1] for s in SEPARATORS[:-1]):
+        numeric = numeric[:-1] if len(lines) > len(numeric) else numeric  # under a header, it may be half written
     whole = [line.strip() for line in numeric if kind_of(line.strip().strip('"')) == "number"]
     if 2 * len(whole) > len(numeric) and _is_one_column(lines, whole, decimal):
         return NO_SEPARATOR
     counts = {}
-    for separator in "\t;|, ":
+    for separator in SEPARATORS:
         rows = _split_some([line for line in numeric if separator in line], separator)
         share = sum(_is_split_well(row) for row in rows) / max(len(rows), 1)
         counts[separator] = share * sum(separator in line for line in numeric)
-    # Commas and spaces also occur within cells, so the rarer characters go first.
     best = max(counts.values())
     if whole and all(re.fullmatch(SPACED, line) for line in whole) and counts[" "] == best:
         return " "
@@ -133,86 +224,3 @@ def _is_one_column(lines: Sequence[str], whole: Sequence[str], decimal: str | No
     if (len(steps) == 1 and 0 not in steps and len(before) > 2) or min(before) > 6e8:
         return False
     raise InputError(f"{commas[0]!r:.40} is one number or two: say which with --decimal , or --separator ,")
-
-
-def find_header(
-    rows: Sequence[Sequence[str]], missing: Sequence[str], separator: str | None = None
-) -> tuple[int | None, int, list[str]]:
-    """Which row is the header, if any; which is the first of the data; and the columns' names."""
-    if any(len(row) > MAX_COLUMNS for row in rows):
-        raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns")
-    kinds = [["missing" if cell.strip() in missing else kind_of(cell) for cell in row] for row in rows]
-    numeric = [row for row in kinds if any(kind in DATA for kind in row)]
-    if not numeric:
-        raise NoRowsError(NO_ROWS)
-    numeric = numeric[len(numeric) // 3 :]  # titles may hold numbers too
-    widths, all_widths = Counter(map(len, numeric)), Counter(map(len, rows))
-    width = max(widths, key=lambda width: (widths[width], all_widths[width], width))
-    usual = [usual_kind((row[at] for row in numeric if len(row) == width), 1 / 3) for at in range(width)]
-    typed = [at for at, kind in enumerate(usual) if kind in DATA]
-    if not typed:
-        raise NoRowsError(NO_ROWS)
-
-    def fits(row: list[str], at: int) -> bool:
-        return at < len(row) and row[at] == usual[at]
-
-    def surely_data(row: list[str]) -> bool:
-        return fits(row, typed[0]) and sum(fits(row, at) for at in typed) >= min(2, len(typed))
-
-    def may_be_data(at: int) -> bool:
-        if typed[0] >= len(rows[at]) or not "".join(rows[at]).strip():
-            return False
-        if width > 1 and set(kinds[at]) == {"missing"}:
-            return False  # a rule under the header, or a row of units with none to give
-        absent = kinds[at][typed[0]] == "missing" and all(kinds[at][i] != "text" for i in typed if i < len(kinds[at]))
-        return absent or kinds[at][typed[0]] in DATA or any(fits(kinds[at], i) for i in typed[1:] if header is not None)
-
-    def may_be_header(at: int) -> bool:
-        if not width - 1 <= len(rows[at]) or (len(rows[at]) < width and len(rows[at]) == 1):
-            return False
-        if not rows[at][0].strip() and [cell.strip() for cell in rows[at][1:]] == list(map(str, range(width - 1))):
-            return width > 1 and at == 0  # pandas numbers the columns that have no name
-        named = sum(bool(cell.strip()) for cell in rows[at])
-        has_text = any(kinds[at][i] == "text" for i in typed if i < len(kinds[at]))
-        return has_text and not fits(kinds[at], typed[0]) and 2 * named >= len(typed) and (named > 1 or width <= 2)
-
-    def merit(at: int) -> tuple[bool, int, bool, int]:
-        cells = {cell.strip() for cell in rows[at]} - {""}
-        return any(map(is_usual_name, cells)), min(len(cells), width), not any(map(MEASURES.fullmatch, cells)), at
-
-    first = next((at for at, row in enumerate(kinds) if surely_data(row)), None)
-    first = next(at for at, row in enumerate(kinds) if fits(row, typed[0])) if first is None else first
-    header = max(filter(may_be_header, range(first)), key=merit, default=None)
-    if header is not None and not merit(header)[0] and len(typed) > 1 and merit(header)[1] < 2 and rows[header][0]:
-        header = None  # a title, padded with separators
-    if header is not None and not merit(header)[0] and any(fits(kinds[header], at) for at in typed) and width == 2:
-        header = None if rows[header][0].strip() else header  # a fact such as `Serial,1234`
-    start = next(filter(may_be_data, range(0 if header is None else header + 1, first)), first)
-    if header is None:
-        return None, start, [""] * width
-    return header, start, _align([cell.strip() for cell in rows[header]], usual, separator)
-
-
-def _align(names: list[str], usual: list[str], separator: str | None) -> list[str]:
-    """Names for the columns, where the header has fewer cells than the rows."""
-    if len(names) >= len(usual):
-        if separator == " " and len(names) > len(usual):
-            raise InputError("its header has more words than its rows have cells: put quotes around names with spaces")
-        return names
-    if usual[-1] == "missing":
-        return [*names, ""]  # each row ends with a separator
-    if separator == " " and "clock" in usual[1:]:
-        at = usual.index("clock", 1)
-        return [*names[:at], "", *names[at:]]  # the space within a date and time
-    if separator == "," and usual[-2:] == ["number", "number"] and is_usual_name(names[0]):
-        raise InputError("its rows have more cells than its header: a number with a decimal comma needs quotes")
-    return ["", *names]  # R leaves out the name of its row names
-
-
-def _take_commented_header(layout: Layout, above: Sequence[tuple[int, str]]) -> None:
-    """NumPy and gnuplot write the header as a comment."""
-    for number, line in reversed(above[-3:]):
-        names = [name.strip() for name in split(line.lstrip("#/ \t"), layout.separator or ",")]
-        if len(names) == len(layout.names) and any(map(is_usual_name, names)):
-            layout.names, layout.header = names, number
-            return

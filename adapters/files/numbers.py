@@ -1,5 +1,6 @@
 """Cells as numbers: decimal marks, digit groups, units and the words for a missing value."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from streamtrack.errors import LARGEST
 MISSING = (
     *("", "null", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "nat", "none", "nil", "\\n", "missing"),
     *("unavailable", "unknown", "undefined", "no data", "-", "--", "---", "\u2013", "\u2014", "?", "."),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!", "#nv", "#wert!"),
 )
 MINUS = "\u2212\u2013"
 SPACES = " \u00a0\u202f\u2009"
@@ -49,6 +51,7 @@ class NumberFormat:
     missing: Sequence[str] = ()
     likely: str = "."  # the marks that are decimal in a cell such as 1.234 or 1,234, if nothing speaks against it
     _doubt: str | None = field(default=None, repr=False)
+    whole: float = 0.0  # the size of the latest number without a mark, while the decimal mark is not known
 
     def parse(self, cells: Column) -> tuple[Floats, Mask]:
         """The numbers, NaN where missing or unreadable, and which are unreadable."""
@@ -119,6 +122,8 @@ class NumberFormat:
             return None
         if self.unit is None and (np.abs(values) > 0).any():
             self.unit = ""
+        if self.decimal is None and (known := values[np.abs(values) <= LARGEST]).size:
+            self.whole = abs(float(known[-1]))
         return values
 
     def _cast_dressed(self, cells: Column, absent: Mask) -> Floats:
@@ -151,5 +156,14 @@ class NumberFormat:
         grouped = "," in self.likely and arrays.matches(digits, "^[1-9][0-9]{2}$").any()
         if len(marks) == 1 and marks[0] in self.likely and not grouped:
             self.decimal = marks[0]
+        elif marks == [","] and "," not in self.likely and self._goes_past_a_thousand(digits):
+            self.decimal = "."
         elif marks:
             self._doubt = marks[0]
+
+    def _goes_past_a_thousand(self, digits: Column) -> bool:
+        """Whether a number such as 950 stands next to one such as 1,100, which as 1.1 would be a leap."""
+        cells = f" {self.whole:.0f} ".encode() + arrays.contents(
+            arrays.join([digits, arrays.texts([""] * len(digits))], " ")
+        )
+        return bool(re.search(rb" [1-9]\d\d +[1-9],\d{3} | [1-9],\d{3} +[1-9]\d\d ", cells))

@@ -6,12 +6,25 @@ import os
 import shutil
 import stat
 import sys
-from contextlib import ExitStack
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any, cast
 
+import pyarrow as pa
+
+from streamtrack.adapters.files.cells import Table
+from streamtrack.adapters.files.document import MAX_CHARACTERS, DocumentTable, is_document
+from streamtrack.adapters.files.layout import Layout
+from streamtrack.adapters.files.lines import TextTable
+from streamtrack.adapters.files.options import ReadOptions
+from streamtrack.adapters.files.parquet import ParquetTable
+from streamtrack.adapters.files.sheets import SheetTable
+from streamtrack.adapters.files.text import Text
 from streamtrack.errors import InputError
 
+DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, pa.ArrowException, UnicodeDecodeError)
 GZIP = b"\x1f\x8b"
 FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "sheet", b"\xd0\xcf\x11\xe0": "sheet"}
 OTHER_PACKERS = {b"\xfd7zX": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bzip2"}
@@ -61,3 +74,34 @@ class Opened:
                 shutil.copyfileobj(self.stream, file)
             file.seek(0)
             self.stream = file
+
+
+def open_table(
+    opened: Opened,
+    options: ReadOptions,
+    growing: bool = False,
+    layout: Layout | None = None,
+    sought: Collection[str] = (),
+) -> tuple[Table, Text | None]:
+    """The table in a file of any format, and its text if that is read line by line."""
+    if opened.format == "parquet":
+        return ParquetTable(opened.stream, growing), None
+    if opened.format == "sheet":
+        return SheetTable(opened.stream, options, growing), None
+    text = Text(opened.stream, options.encoding, growing)
+    if layout is None and not options.separator and is_document(text.head):
+        return DocumentTable(text.whole(MAX_CHARACTERS), growing), None
+    return TextTable(iter(text), options, layout, sought), text
+
+
+@contextmanager
+def naming_errors(name: str) -> Iterator[None]:
+    """Put the file's name before what is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except (*DAMAGE, OSError) as error:
+        if isinstance(error, OSError) and error.errno is not None:  # Arrow reports a damaged file without a number
+            raise
+        raise InputError(f"{name}: it is damaged or cut short ({error})") from None

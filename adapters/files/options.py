@@ -5,6 +5,8 @@ from typing import Literal, get_args
 
 from streamtrack.errors import InputError
 
+HEAD_LINES = 20_000  # the header must lie within these
+
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Epoch = Literal["s", "ms", "us", "ns", "excel", "none"]
@@ -20,6 +22,8 @@ class ReadOptions:
     "The column that tells units apart; `site,sensor` for two columns; `none` for one stream."
     missing: tuple[str, ...] = ()
     "A marker for a missing reading, such as -999.99. May be repeated."
+    header_line: int | None = None
+    "The line that names the columns, from 1. It also picks one of several tables."
     encoding: str | None = None
     "The text's encoding, such as cp1252 or utf-16, if it is not UTF-8."
     separator: str | None = None
@@ -37,9 +41,19 @@ class ReadOptions:
         for name, kind in (("decimal", Decimal), ("date_order", DateOrder), ("epoch", Epoch)):
             if getattr(self, name) not in (None, *get_args(kind)):
                 raise InputError(f"{name} must be one of {get_args(kind)}, not {getattr(self, name)!r:.40}")
+        if self.header_line is not None and not (type(self.header_line) is int and 1 <= self.header_line <= HEAD_LINES):
+            raise InputError(
+                f"--header-line must be a whole number from 1 to {HEAD_LINES:,}, not {self.header_line!r:.40}"
+            )
         # From Python, positions and markers may well come as numbers, and one marker without a tuple.
         for name in ("value", "time", "key", "sheet"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, str(getattr(self, name)))
         markers = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
         object.__setattr__(self, "missing", tuple(str(marker).strip() for marker in markers))
+
+    @property
+    def sought(self) -> set[str]:
+        """The names by which the readings were asked for, in lower case."""
+        names = [self.value, *self.value.split(",")] if self.value else []
+        return {name.strip().casefold() for name in names if not name.strip().isdigit()} - {"all", ""}

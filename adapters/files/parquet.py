@@ -1,7 +1,8 @@
 """A Parquet file as a table."""
 
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +10,14 @@ import pyarrow.compute as pc
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column
-from streamtrack.adapters.files.cells import MAX_COLUMNS, Cells, NoRowsError
+from streamtrack.adapters.files.cells import MAX_COLUMNS, Cells, NoRowsError, Table
 from streamtrack.adapters.files.marks import marked
 from streamtrack.errors import InputError
 
 ROWS = 65_536
 
 
-class ParquetTable:
+class ParquetTable(Table):
     def __init__(self, stream: IO[bytes], growing: bool) -> None:
         from pyarrow.parquet import ParquetFile
 
@@ -57,7 +58,16 @@ def _as_cells(column: Column, as_text: bool) -> Column:
     # A float32 goes through text so that 1.4 stays 1.4, as in the same table saved as CSV.
     if not as_text and (pa.types.is_float64(kind) or pa.types.is_integer(kind) or pa.types.is_timestamp(kind)):
         return column
-    try:
-        return arrays.as_text(column)
-    except pa.ArrowException:
-        return arrays.texts([f"<{kind}>"] * len(column))
+    stored = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if isinstance(stored, pa.BaseExtensionType) or "binary" in str(stored):
+        return arrays.texts([_spelled(cell) for cell in column.to_pylist()])
+    return arrays.as_text(column)
+
+
+def _spelled(cell: Any) -> str:
+    """Bytes as the text that they hold, or else as a UUID or in hexadecimal."""
+    if not isinstance(cell, bytes):
+        return "" if cell is None else str(cell)
+    if (text := cell.decode(errors="surrogateescape")).isprintable():
+        return text
+    return str(UUID(bytes=cell)) if len(cell) == 16 else f"0x{cell.hex()}"

@@ -1,5 +1,6 @@
 """Cells as batches: the settled choice of columns and formats, and what happens to rows that do not fit it."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -9,18 +10,21 @@ import pyarrow.compute as pc
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column, Mask
-from streamtrack.adapters.files.cells import Cells, NoRowsError, Table
+from streamtrack.adapters.files.cells import Cells, NoRowsError, Table, UndecidedError
 from streamtrack.adapters.files.columns import Chooser, Roles, label
 from streamtrack.adapters.files.numbers import NumberFormat, decimal_evidence
 from streamtrack.adapters.files.options import ReadOptions
 from streamtrack.adapters.files.tally import UNREADABLE, Tally
-from streamtrack.adapters.files.times import TimeFormat
+from streamtrack.adapters.files.times import TimeFormat, joined
 from streamtrack.adapters.files.vocabulary import UNIT_NAMES, plain
 from streamtrack.batch import Batch, Keys
 from streamtrack.clock import Floats, Timeline
 from streamtrack.errors import InputError
 
 MAX_FOOTER = 100
+FEW_ROWS = 12  # after so many, a live source waits no longer for a key to come round
+# A live source stops once so many rows, within so many lines, need an option. Fewer may be garbled lines.
+PATIENCE, WITHIN = 5, 1000
 BY_COLUMN = "column name"
 NUMBER_LIKE = r"^\s*[-+]?([0-9.,]+\s*[^\s]{0,3}$|[0-9]+[-/.:][0-9]|(?i:inf|infinity)$)"
 
@@ -47,6 +51,8 @@ class Parser:
     footer: list[int] = field(default_factory=list)  # unreadable lines that no row has followed so far
     problem: str | None = None  # what is wrong with the first of them; if lenient, with the latest bad row
     more: list[NumberFormat] = field(default_factory=list)  # for `roles.more`
+    unsure: bool = False  # the sample was too short to show whether a column is the key
+    undecided: list[int] = field(default_factory=list)  # if lenient, the latest rows that only an option can mend
 
     @classmethod
     def settle(
@@ -57,7 +63,7 @@ class Parser:
             raise NoRowsError(
                 f"line {sample.broken[0][0]}: {sample.broken[0][1]}" if sample.broken else "it has no rows"
             )
-        chooser = Chooser(table.names, sample, options)
+        chooser = Chooser(table.names, sample, options, table.series)
         roles = chooser.choose(reference, optional)
         numeric = [sample.columns[at][:200] for at, kind in enumerate(chooser.kinds) if kind == "number"][:20]
 
@@ -76,12 +82,17 @@ class Parser:
         times = None
         if roles.time:
             cells, name = parser.time_cells(sample), " ".join(table.names[at] for at in roles.time)
-            parser.time = TimeFormat.learn(cells, name, options.date_order, options.epoch, number(roles.time[0]))
+            if chooser.kinds[roles.time[0]] == "clock":
+                parser.time = TimeFormat("clock")
+            else:
+                parser.time = TimeFormat.learn(cells, name, options.date_order, options.epoch, number(roles.time[0]))
             times = parser.time.rough(cells)
             if np.isnan(times).all() and not parser.time.doubt(cells):
                 place = f"line {sample.rows[0]}, column {parser.columns.time!r:.60}: {cells[0].as_py()!r:.60}"
                 raise NoRowsError(f"{place} is not a time in a known form (--time none counts rows instead)")
-        chooser.choose_key(roles, times)
+        formats = list(parser.formats.items())[:20]
+        chooser.choose_key(roles, times, [replace(form).parse(sample.columns[at])[0] for at, form in formats])
+        parser.unsure = len(sample.rows) < FEW_ROWS and chooser.may_hide_units(roles)
         return parser
 
     @classmethod
@@ -150,6 +161,10 @@ class Parser:
 
     def parse(self, cells: Cells, tally: Tally, lenient: bool = False) -> Batch:
         """The readable rows. Others are an error, unless they prove to be a footer or the parser is `lenient`."""
+        if cells.layout and len(cells.layout.names) > len(self.names):  # JSON fields that came late
+            late = range(len(self.names), len(cells.layout.names))
+            self.names, self.roles.more = list(cells.layout.names), [*self.roles.more, *late]
+            self.more += [NumberFormat(missing=self.value.missing) for _ in late]
         parsed = [form.parse(cells.columns[at]) for at, form in self.formats.items()]
         readings, bad_value = parsed[0]
         if self.roles.wide:
@@ -195,15 +210,13 @@ class Parser:
 
     def _judge(self, cells: Cells, faults: dict[str, Mask], unfit: Mask, tally: Tally, lenient: bool) -> None:
         lines = sorted([*cells.rows[unfit].tolist(), *(broken.line for broken in cells.broken)])
-        if lines and (lenient or not self.footer):
-            first_broken = cells.broken and cells.broken[0].line == lines[0]
-            fault = f": {cells.broken[0].problem}" if first_broken else self._fault(cells, faults, int(unfit.argmax()))
-            self.problem = f"{self.word} {lines[0]}{fault}"
         if lenient:
+            self.problem = self._explain(cells, faults, lines[0]) if lines else self.problem
             tally.note(UNREADABLE, lines)
+            self._stop_if_undecided(cells, faults)
             return
-        self.footer = self.footer + lines
-        if not self.footer:
+        if not self.footer and lines == [cells.unended] and self._was_cut(cells):
+            tally.note("unfinished last line", lines)
             return
         # A line is a row, and no footer, if its time is readable or looks like one beside a reading.
         if self.time is None:
@@ -211,9 +224,47 @@ class Parser:
         else:
             has_reading = ~faults["value"] & ~arrays.is_empty(arrays.as_text(cells.columns[self.roles.value]))
             is_row = ~faults["time"] | has_reading & arrays.matches(arrays.as_text(self.time_cells(cells)), NUMBER_LIKE)
-        row_follows = (is_row & (cells.rows >= self.footer[0])).any() or any(line.is_row for line in cells.broken)
-        if row_follows or len(self.footer) > MAX_FOOTER:
-            raise InputError(self.problem)
+        rows = np.sort([*cells.rows[is_row], *(line.line for line in cells.broken if line.is_row)])
+        # A footer ends with the file, or where the next table begins.
+        for end in [*cells.breaks, None]:
+            before = len(lines) if end is None else bisect_left(lines, end)
+            if before and not self.footer:
+                self.problem = self._explain(cells, faults, lines[0])
+            self.footer, lines = self.footer + lines[:before], lines[before:]
+            if not self.footer:
+                continue
+            following = rows[np.searchsorted(rows, self.footer[0]) :][:1]
+            if (len(following) and (end is None or following[0] < end)) or (
+                end is None and len(self.footer) > MAX_FOOTER
+            ):
+                raise InputError(self.problem)
+            if end is not None:
+                tally.note("footer", self.footer)
+                self.footer = []
+
+    def _stop_if_undecided(self, cells: Cells, faults: dict[str, Mask]) -> None:
+        """To count a second unit's rows as bad for ever, or all numbers over 999, would miss their alarms."""
+        found = np.zeros(len(cells.rows), bool)
+        for at, _ in self.roles.steady:
+            found |= faults[str(at)] & ~faults["value"]
+        for at, form in self.formats.items():
+            if form.decimal is None and form.doubt(cells.columns[at]):
+                found |= arrays.matches(arrays.as_text(cells.columns[at]), r"^\W*[0-9]+[.,][0-9]{3}\D*$")
+        lines = cells.rows[found & ~faults.get("time", found & False)].tolist()
+        self.undecided = [*self.undecided, *lines][-PATIENCE:]
+        if lines and len(self.undecided) == PATIENCE and lines[-1] - self.undecided[0] < WITHIN:
+            raise UndecidedError(self._explain(cells, faults, lines[0]))
+
+    def _was_cut(self, cells: Cells) -> bool:
+        """Whether a last line that has no line end and is unreadable may be a row that is half written."""
+        if cells.broken and cells.broken[-1].line == cells.unended:
+            return not cells.broken[-1].is_row
+        return bool(self.roles.time) and self.roles.time[-1] == len(self.names) - 1
+
+    def _explain(self, cells: Cells, faults: dict[str, Mask], line: int) -> str:
+        broken = next((broken for broken in cells.broken if broken.line == line), None)
+        fault = f": {broken.problem}" if broken else self._fault(cells, faults, int(np.searchsorted(cells.rows, line)))
+        return f"{self.word} {line}{fault}"
 
     def _fault(self, cells: Cells, faults: dict[str, Mask], row: int) -> str:
         role = next(role for role, fault in faults.items() if fault[row])
@@ -236,4 +287,4 @@ class Parser:
         return f", column {name!r:.60}: {cell!r:.60} {reason}"
 
     def time_cells(self, cells: Cells) -> Column:
-        return arrays.join([cells.columns[at] for at in self.roles.time], " ")
+        return joined([cells.columns[at] for at in self.roles.time])

@@ -35,7 +35,7 @@ class Position:
             position = cls(
                 list(map(int, saved["mark"])), layout, Parser.restore(saved["parser"]), Tally(**saved["tally"])
             )
-            used, before = position.parser.columns._asdict(), saved["options"]
+            used, before = position.parser.columns._asdict(), {"header_line": None} | saved["options"]
             # To name the column that was chosen anyway is no change, and nor is an option that mends a bad row.
             changed = [
                 name

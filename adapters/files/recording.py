@@ -3,27 +3,24 @@
 import math
 import os
 import time
-import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from gzip import BadGzipFile
+from dataclasses import replace
 from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from streamtrack.adapters.files.cells import OTHER_INPUT, Cells, Table
 from streamtrack.adapters.files.direction import NEWEST_FIRST, is_newest_first
+from streamtrack.adapters.files.document import DocumentTable
 from streamtrack.adapters.files.layout import Layout
 from streamtrack.adapters.files.lines import TextTable
-from streamtrack.adapters.files.opening import Opened
+from streamtrack.adapters.files.opening import Opened, naming_errors, open_table
 from streamtrack.adapters.files.options import ReadOptions
-from streamtrack.adapters.files.parquet import ParquetTable
 from streamtrack.adapters.files.parser import Columns, Parser
 from streamtrack.adapters.files.position import Position
-from streamtrack.adapters.files.sheets import SheetTable
 from streamtrack.adapters.files.spool import Spool
 from streamtrack.adapters.files.tally import LATE, Tally
 from streamtrack.adapters.files.text import Text
@@ -31,8 +28,6 @@ from streamtrack.batch import Batch
 from streamtrack.clock import Clock
 from streamtrack.errors import InputError
 from streamtrack.ordering import Gate, Verdict
-
-DAMAGE = (EOFError, zlib.error, BadGzipFile, pa.ArrowException, UnicodeDecodeError)
 
 
 class Recording:
@@ -75,13 +70,15 @@ class Recording:
             self._opened = Opened(os.fspath(path), self._stack)
             table = self._open_table(saved)
             separator = self._layout and self._layout.separator
+            if isinstance(table, DocumentTable):
+                _sort(table, self.options)
             self._parser = (
                 saved.parser if saved else Parser.settle(table, separator, self.options, reference, reference_optional)
             )
             self._parser.word = "line" if self._text else "row"
             self.tally = saved.tally if saved else Tally()
             self._mark = saved.mark if saved else []
-            self.size = table.rows if isinstance(table, ParquetTable | SheetTable) else self._opened.size
+            self.size = self._opened.size if self._text else table.rows
             roles = self._parser.roles
             self._chunks = self._look_ahead(table.chunks(roles.used, roles.labels, self._mark))
 
@@ -173,7 +170,7 @@ class Recording:
     def _forwards(self) -> Iterator[Batch]:
         for cells in self._chunks:
             batch = self._parser.parse(cells, self.tally)
-            self._mark = list(cells.mark)
+            self._mark, self._layout = list(cells.mark), cells.layout
             self._rows_done = int(cells.rows.max(initial=self._rows_done))
             yield batch
 
@@ -186,22 +183,13 @@ class Recording:
             yield batch[np.arange(len(batch))[::-1]]
 
     def _open_table(self, saved: Position | None) -> Table:
-        opened = self._opened
-        if saved and (saved.layout is None) != (opened.format != "text"):
+        if saved and saved.layout and self._opened.format != "text":
             raise InputError(OTHER_INPUT)
-        if opened.format == "text":
-            self._text = Text(opened.stream, self.options.encoding, self.resumable)
-            table = TextTable(iter(self._text), self.options, saved.layout if saved else None)
-            self._layout = table.layout
-            return table
-        other: Table = (
-            ParquetTable(opened.stream, self.resumable)
-            if opened.format == "parquet"
-            else SheetTable(opened.stream, self.options, self.resumable)
-        )
-        if saved and saved.parser.names != other.names:
+        table, self._text = open_table(self._opened, self.options, self.resumable, saved.layout if saved else None)
+        self._layout = table.layout if isinstance(table, TextTable) else None
+        if saved and not saved.layout and (self._text or saved.parser.names != table.names):
             raise InputError(OTHER_INPUT)
-        return other
+        return table
 
     def _look_ahead(self, chunks: Iterator[Cells]) -> Iterator[Cells]:
         """Read on until the file has shown how its cells are meant and which way it runs. One chunk mostly does."""
@@ -238,15 +226,20 @@ class Recording:
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
         try:
-            yield
-        except BaseException as error:
+            with naming_errors(self.name):
+                yield
+        except BaseException:
             self.close()
-            if isinstance(error, InputError):
-                raise InputError(f"{self.name}: {error}") from None
-            unnumbered = type(error) is OSError and error.errno is None  # as Arrow reports a damaged Parquet file
-            if unnumbered or isinstance(error, DAMAGE):
-                raise InputError(f"{self.name}: it is damaged or cut short ({error})") from None
             raise
+
+
+def _sort(table: DocumentTable, options: ReadOptions) -> None:
+    """Put a document's rows in time order. A bad one is refused first, by its place in the document."""
+    parser = Parser.settle(table, None, replace(options, key=options.key or "none"), None, False)
+    parser.word, cells = "row", table.sample()
+    if parser.time is not None and not parser.doubt(cells):
+        parser.parse(cells, Tally())
+        table.sort(parser.time.rough(parser.time_cells(cells)))
 
 
 def read(path: str | os.PathLike[str], *, reference: str | None = None, **options: Any) -> Recording:

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import numpy as np
@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column
-from streamtrack.adapters.files.cells import Cells, NoRowsError
-from streamtrack.adapters.files.layout import COMMENT, SAMPLE_CELLS, SAMPLE_LINES, find_header
+from streamtrack.adapters.files.cells import Cells, NoRowsError, Table
+from streamtrack.adapters.files.header import find_header
+from streamtrack.adapters.files.layout import COMMENT, SAMPLE_CELLS, SAMPLE_LINES
 from streamtrack.adapters.files.marks import marked
 from streamtrack.adapters.files.options import ReadOptions
 from streamtrack.errors import InputError
@@ -20,7 +21,7 @@ from streamtrack.errors import InputError
 MAX_CELLS, MAX_UNPACKED = 20_000_000, 1 << 30
 
 
-class SheetTable:
+class SheetTable(Table):
     """One sheet of a workbook. The format holds at most about a million rows, which are loaded at once."""
 
     def __init__(self, stream: IO[bytes], options: ReadOptions, growing: bool) -> None:
@@ -28,9 +29,17 @@ class SheetTable:
         self._growing = growing
         self.rows = len(self._columns[0])
         most = min(SAMPLE_LINES, SAMPLE_CELLS // len(self._columns) + 2)
-        head = list(zip(*(column[:most].to_pylist() for column in self._columns), strict=True))
-        filled = [at for at, row in enumerate(head) if "".join(row).strip() and not COMMENT.match(row[0])]
-        header, start, self.names = find_header([head[at] for at in filled], options.missing)
+        given = options.header_line is not None
+        top = (options.header_line or 1) - 1
+        head = dict(
+            enumerate(zip(*(column[top : top + most].to_pylist() for column in self._columns), strict=True), top)
+        )
+        filled = [
+            at for at, row in head.items() if "".join(row).strip() and (row[0] == "#" or not COMMENT.match(row[0]))
+        ]
+        if given and filled[:1] != [top]:
+            raise InputError(f"there is no header in row {top + 1:,} (see --header-line)")
+        header, start, self.names, _ = find_header([head[at] for at in filled], options.missing, None, given)
         self._start, self._header = filled[start], None if header is None else filled[header]
 
     def sample(self) -> Cells:
@@ -109,7 +118,16 @@ def _require_small(data: bytes) -> None:
         for name in archive.namelist():
             with archive.open(name) as part:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"', part.read(4096))
-            if corner:
-                columns = sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(corner[1])))
-                if columns * int(corner[2]) > MAX_CELLS:
+            if corner and _span([corner]) > MAX_CELLS:
+                # The stated size takes in cells that have only a border or a colour, which are not loaded.
+                filled = re.finditer(rb'<c [^>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^>/]*>\s*<(?!/)', archive.read(name))
+                if _span(filled) > MAX_CELLS:
                     raise InputError(f"a sheet spans more than the limit of {MAX_CELLS:,} cells: save it as CSV")
+
+
+def _span(cells: Iterable[re.Match[bytes]]) -> int:
+    """The size of the rectangle from A1 that holds these cells, each given by its letters and its row."""
+    letters, rows = (0, b""), 0
+    for cell in cells:
+        letters, rows = max(letters, (len(cell[1]), cell[1])), max(rows, int(cell[2]))
+    return rows * int(sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(letters[1]))))

@@ -21,6 +21,7 @@ class Block(NamedTuple):
     first: int  # the number of its first line
     lines: int
     checksum: int = 0  # of all text up to its end
+    unended: bool = False  # its last line is the file's, and had no line end
 
     def head(self, lines: int) -> "Block":
         if lines >= self.lines:
@@ -32,7 +33,7 @@ class Block(NamedTuple):
         gone = min(line - self.first + 1, self.lines)
         if gone <= 0:
             return self
-        return Block(self.data.split(b"\n", gone)[-1], self.first + gone, self.lines - gone, self.checksum)
+        return self._replace(data=self.data.split(b"\n", gone)[-1], first=self.first + gone, lines=self.lines - gone)
 
 
 def count_lines(data: bytes) -> int:
@@ -53,29 +54,39 @@ class Text:
             self._reader = io.TextIOWrapper(stream, self.encoding, errors="surrogateescape")
         except (LookupError, ValueError):
             raise InputError(f"--encoding {self.encoding!r:.40} is not a known text encoding") from None
+        self.head = self._read(BLOCK)
+
+    def whole(self, most: int) -> str:
+        """All the text at once, or over `most` characters of it."""
+        text = (self.head + self._read(most)).replace(BOM, "")
+        self._encode(text, 1)
+        return text
+
+    def _read(self, size: int) -> str:
+        try:
+            return self._reader.read(size)
+        except UnicodeError:
+            raise InputError(f"this is not {self.encoding} text: {NAME_THE_ENCODING}") from None
 
     def __iter__(self) -> Iterator[Block]:
-        line, checksum, rest = 1, 0, ""
+        line, checksum, rest, fresh = 1, 0, "", self.head
         while True:
-            try:
-                fresh = self._reader.read(BLOCK)
-            except UnicodeError:
-                raise InputError(f"this is not {self.encoding} text: {NAME_THE_ENCODING}") from None
             ended = len(fresh) < BLOCK
             text = rest + fresh.replace(BOM, "")  # files that were joined end to end have one at each seam
-            if ended and text and not text.endswith("\n") and not self.growing:
+            if unended := ended and bool(text) and not text.endswith("\n") and not self.growing:
                 text += "\n"
             _require_short_lines(text, line)
             end = text.rfind("\n") + 1 if ended and not self.growing else _end_of_records(text, ended)
             data, rest = self._encode(text[:end], line), text[end:]
             if data:
                 checksum = zlib.crc32(data, checksum) if self.growing else 0
-                block = Block(data, line, count_lines(data), checksum)
+                block = Block(data, line, count_lines(data), checksum, unended)
                 line += block.lines
                 yield block
             if ended:
                 self.unfinished = line if rest else None
                 return
+            fresh = self._read(BLOCK)
 
     def _encode(self, text: str, line: int) -> bytes:
         try:

@@ -23,10 +23,13 @@ CLOCK = (
     rf"[{SPACES}]?(?P<half>[ap]\.?m\.?)? ?"
     r"(?P<zone>(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<zone_hour>[0-9]{1,2}):?(?P<zone_minute>[0-9]{2})?(?: utc)?)?)"
 )
+DOTTED_CLOCK = CLOCK.replace("):(?P<minute>", ")[:.](?P<minute>").replace("(?::(?P<second>", "(?:[:.](?P<second>")
+NO_DAY = r"1899-12-3[01][ tT]"  # the date that a spreadsheet gives to a time of day
+MIDNIGHT = r"[ tT](0?0:00(:00(\.0+)?)?|12:00(:00)? ?[aA][mM])"  # and the time that it gives to a date
 DATE = (
     rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>[0-9]{{1,4}}|{MONTH})(?:st|nd|rd|th)?(?:[-./ ]|\. )"
     rf"(?P<b>[0-9]{{1,2}}|{MONTH})(?:st|nd|rd|th)?(?:[-./ ]|[.,] )(?P<c>[0-9]{{1,4}})"
-    rf"(?:(?:[t_]|,? +| at | - ){CLOCK})?$"
+    rf"(?:(?:[t_]|,? +| at | - ){DOTTED_CLOCK})?$"
 )
 # Spellings that are rewritten to fit DATE: 20240301T120000, 20240301, 2024-03, and fields from several columns.
 SHORT_FORMS = (
@@ -39,6 +42,10 @@ SHORT_FORMS = (
 )
 
 
+def is_epoch(number: float) -> bool:
+    return any(LIKELY_EPOCHS[0] <= number / scale <= LIKELY_EPOCHS[1] for scale in PER_SECOND.values())
+
+
 @dataclass
 class TimeFormat:
     """How a column writes its times."""
@@ -49,6 +56,7 @@ class TimeFormat:
     offset: float | None = None  # of the first date from UTC, in seconds; None if dates have no zone
     number: NumberFormat = field(default_factory=NumberFormat)
     latest: float | None = None  # the last time of the "clock" kind, to tell when midnight passes
+    like_days: bool = False  # plain numbers that could be a spreadsheet's day numbers
 
     @classmethod
     def learn(
@@ -59,8 +67,6 @@ class TimeFormat:
         values, _ = NumberFormat(number.decimal, likely=".,").parse(lower)
         dates = _Dates(cells[:1000])
         numeric, dated = int(np.isfinite(values).sum()), int(dates.matched.sum())
-        if arrays.matches(lower, f"^{CLOCK}$").sum() > max(numeric, dated):
-            return cls("clock")
         # 20240301 is a date only where the column's name or an option says so, or where a time of day follows.
         says_date = order or "dat" in name.lower() or "day" in name.lower() or np.nanmax(values, initial=0) > 1.9e13
         if dated > numeric or (dated == numeric > 0 and says_date and epoch is None):
@@ -69,13 +75,14 @@ class TimeFormat:
             if 2 * np.isfinite(offsets).sum() > len(offsets):
                 found.offset = float(offsets[np.isfinite(offsets)][0])
             return found
+        like_days = False
         if epoch is None and numeric and not any(word in name.lower() for word in ("cycle", "step", "count")):
             middle = np.sort(values[np.isfinite(values)])[numeric // 2]
             low, high = LIKELY_EPOCHS
             epoch = next((unit for unit, scale in PER_SECOND.items() if low <= middle / scale <= high), None)
-            if "dat" in name.lower() and low <= (middle - EXCEL_1970) * 86400 <= high:
-                epoch = "excel"
-        return cls("number", None if epoch == "none" else epoch, number=number)
+            like_days = bool(low <= (middle - EXCEL_1970) * 86400 <= high)
+            epoch = "excel" if like_days and "dat" in name.lower() else epoch
+        return cls("number", None if epoch == "none" else epoch, number=number, like_days=like_days)
 
     @property
     def clock(self) -> Clock:
@@ -89,6 +96,8 @@ class TimeFormat:
             return order.get(self.orders[0], "dates") if len(self.orders) == 1 else "dates"
         if self.epoch == "excel":
             return "a spreadsheet's day numbers"
+        if self.like_days:
+            return "plain numbers; if they are a spreadsheet's days, add --epoch excel"
         return f"{self.epoch} since 1970" if self.epoch else "in seconds" if self.kind == "clock" else ""
 
     def parse(self, cells: Column) -> tuple[Floats, Mask]:
@@ -100,7 +109,9 @@ class TimeFormat:
             elif self.epoch:
                 seconds = seconds / PER_SECOND[self.epoch]
         elif self.kind == "clock":
-            seconds = self._past_midnight(_time_of_day(arrays.groups(_lower(cells), f"^{CLOCK}$"), np.inf))
+            seconds = self._past_midnight(
+                _time_of_day(arrays.groups(_lower(cells), f"^(?:{NO_DAY})?{DOTTED_CLOCK}$"), np.inf)
+            )
         elif (iso := self._cast_iso(cells)) is not None:
             seconds = iso
         else:
@@ -230,6 +241,15 @@ class _Dates:
         months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).view("datetime64[M]")
         first, following = (start.astype("datetime64[D]").view(np.int64) for start in (months, months + 1))
         return np.where(valid & (day <= following - first), first + day - 1, np.nan)
+
+
+def joined(parts: list[Column]) -> Column:
+    """The cells of a time that is written in several columns."""
+    if len(parts) > 1 and pc.any(pc.match_substring(arrays.as_text(parts[0]), ":")).as_py():
+        parts = [pc.replace_substring_regex(arrays.as_text(parts[0]), f"{MIDNIGHT}$", ""), *parts[1:]]
+    if len(parts) > 1 and pc.any(pc.starts_with(arrays.as_text(parts[1]), "1899")).as_py():
+        parts = [parts[0], pc.replace_substring_regex(arrays.as_text(parts[1]), f"^{NO_DAY}", ""), *parts[2:]]
+    return arrays.join(parts, " ")
 
 
 def _lower(cells: Column) -> Column:

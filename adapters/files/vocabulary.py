@@ -5,28 +5,35 @@ from collections import Counter
 from collections.abc import Iterable
 
 from streamtrack.adapters.files.numbers import MISSING, NUMBER
-from streamtrack.adapters.files.times import CLOCK, DATE, SHORT_FORMS
+from streamtrack.adapters.files.times import CLOCK, DATE, NO_DAY, SHORT_FORMS
+
+DATA = ("number", "date", "clock")  # the kinds of cell that make a line a row
+HALVES = ("am", "pm")
 
 # Within each tuple, an earlier group of names wins over a later one.
-VALUE_NAMES = ({"value", "reading"}, {"y", "state", "val", "measurement", "measured", "observed"})
+VALUE_NAMES = ({"value", "reading"}, {"values", "y", "state", "val", "measurement", "measured", "observed"})
 TIME_NAMES = (
     {"time", "timestamp", "t", "ts", "datetime", "date time", "time stamp", "last changed", "epoch", "unixtime"},
-    {"date", "ds", "datum", "zeit", "last updated", "created at", "unix", "elapsed"},
+    {"date", "ds", "datum", "zeit", "last updated", "created at", "unix", "elapsed", "clock", "x value"},
     {"cycle", "cycles", "step", "seconds", "secs", "millis", "minutes", "hour", "hours", "day", "days", "week", "year"},
 )
+CLOCK_NAMES = {"time", "clock", "zeit", "uhrzeit", "klo", "aika", "tid", "ora", "hora", "heure"}
 KEY_NAMES = {
     *("key", "unit", "entity", "series", "cell", "sensor", "device", "host", "hostname", "instance", "machine"),
     *("engine", "asset", "battery", "probe", "channel", "station", "node", "meter", "serial", "topic", "metric"),
     *("field", "measurement", "variable", "id", "name", "unique", "run", "trial", "site", "location"),
 }
 GAUGES = {"battery", "meter", "measurement", "field", "metric", "location"}  # with numbers, these are rarely keys
+# These hold keys or readings, so the rows must show which.
+THINGS = {"tank", "item", "room", "zone", "disk", "pump", "cpu", "core", "port", "rack", "well", "tag", "address"}
+CALENDAR = {"minute", "hour", "day", "weekday", "dow", "week", "month", "quarter", "season", "year"}
 # Columns that number the rows, and columns that remark on a reading: neither holds readings or tells units apart.
-COUNTER_NAMES = {"", "index", "unnamed 0", "row", "no", "nr", "n", "id", "table", "sample", "index level 0"}
+COUNTER_NAMES = {"", "index", "unnamed 0", "row", "no", "nr", "n", "id", "table", "sample", "record", "index level 0"}
 REMARK_NAMES = {"status", "state", "quality", "flag", "flags", "note", "notes", "comment", "comments", "remark"}
 REMARK_NAMES |= {"remarks", "message", "description", "valid", "ok", "alarm", "level", "weekday", "result"}
 UNIT_NAMES = {"unit", "units", "uom", "unit of measurement", "unit of measure"}
 MEASURES = re.compile(
-    r"[\[(].*[\])]|%|°.?|deg ?[CF]?|[kKMGT]i?B|[mkMµu]?(Wh|Ah|Hz|Pa|bar)|[mkMµu][WVAmsg]"
+    r"[\[(].*[\])]|%|°.?|[dD]eg ?[CF]?|Volts|TS|[kKMGT]i?B|[mkMµu]?(Wh|Ah|Hz|Pa|bar)|[mkMµu][WVAmsg]"
     r"|[smhg]|cm|min|ppm|rpm|psi|bytes"
 )
 
@@ -50,6 +57,13 @@ def is_key_name(name: str) -> bool:
     return plain(name) in KEY_NAMES or re.sub(r" ?(id|name|number|no|nr)$", "", plain(name)) in KEY_NAMES
 
 
+def may_name_units(name: str) -> bool:
+    """Whether a name such as `tank`, `boiler_no` or `itemid` suits a key, without proving it one."""
+    words = plain(name).split() or [""]
+    numbered = words[-1] in ("id", "no", "nr", "num", "number") and time_rank(name) is None
+    return is_key_name(name) or numbered or words[-1].removesuffix("id") in THINGS
+
+
 def is_usual_name(name: str) -> bool:
     return time_rank(name) is not None or is_key_name(name) or any(plain(name) in names for names in VALUE_NAMES)
 
@@ -62,7 +76,7 @@ def kind_of(cell: str) -> str:
     if len(cell) > 400:
         return "text"
     if _DATE.match(cell):
-        return "date"
+        return "clock" if re.match(NO_DAY, cell) else "date"
     if _NUMBER.match(cell):
         return "number"
     return "clock" if _CLOCK.match(cell) else "date" if _SHORT_DATE.match(cell) else "text"

@@ -1,7 +1,7 @@
 """Lines of text as a live source, and standard input as one."""
 
-import fcntl
 import os
+import re
 import select
 import sys
 from contextlib import suppress
@@ -24,6 +24,7 @@ from streamtrack.errors import InputError
 
 CHUNK = 1 << 20  # bytes taken at a time
 PATIENCE = 5  # lines, after which JSON without a reading is refused
+BANNER_LINES = 30
 VACANT = "nothing in the columns used"
 
 
@@ -69,7 +70,7 @@ class LineSource(Source):
         if not found and not (self.ended and self._first_lines):
             return []
         try:
-            batch = self._read(whole.decode(self.encoding, "replace").split("\n"))
+            batch = self._read(whole.decode(self.encoding, "replace").split("\n") if found else [])
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
         if not len(batch):
@@ -83,14 +84,14 @@ class LineSource(Source):
             if not (self._choose_reader(lines) if self.reader.settled else self._show_a_table(lines)):
                 return Batch(np.empty(0))
             self._first_lines = None
-        reader, settled = self.reader, self.reader.settled
+        reader, columns = self.reader, self.reader.columns
         unreadable, vacant = (reader.tally.set_aside.get(reason, 0) for reason in (UNREADABLE, VACANT))
         batch = reader.feed(lines)
-        if reader.settled and not settled:
+        if reader.columns != columns:
             self.say(reader.choice())
-        if vacant := reader.tally.set_aside.get(VACANT, 0) - vacant:
+        if (vacant := reader.tally.set_aside.get(VACANT, 0) - vacant) > 0:
             self.counts.refuse(vacant, f"{self.name}: a line has {VACANT}")
-        if unreadable := reader.tally.set_aside.get(UNREADABLE, 0) - unreadable:
+        if (unreadable := reader.tally.set_aside.get(UNREADABLE, 0) - unreadable) > 0:
             self.counts.refuse(unreadable, f"{self.name}, {reader.problem}")
         return batch
 
@@ -102,11 +103,10 @@ class LineSource(Source):
         try:
             trial.feed(lines)
         except InputError as error:
-            # A header has named all columns, but later JSON objects may have other fields.
-            if not lines[0].startswith("{") or len(lines) >= PATIENCE or self.ended:
+            if self.ended or not _may_mislead(lines):
                 raise
             self.say(f"{self.name}: {error}; waiting for more lines")
-        return trial.settled
+        return trial.settled and (self.ended or not trial.unsure or len(lines) > MAX_WAITING)
 
     def _choose_reader(self, lines: list[str]) -> bool:
         """Keep the columns so far, unless the new text has a header that moves them. False until that shows."""
@@ -127,6 +127,15 @@ class LineSource(Source):
         return True
 
 
+def _may_mislead(lines: list[str]) -> bool:
+    """A header names all columns. But later JSON objects may have other fields, and a banner may pass for a row."""
+    if lines[0].startswith("{"):
+        return len(lines) < PATIENCE
+    shapes = [re.sub(r"[-0-9.]+|\s+", " ", line).split() for line in lines]
+    banner = re.match(r"\D+\d", lines[0]) and not any(map(is_usual_name, re.split("[,;\t]", lines[0])))
+    return bool(banner) and len(lines) < BANNER_LINES and shapes.count(shapes[-1]) < 3
+
+
 def _stray(lines: list[str]) -> int | None:
     """Which of the first two lines is plainly broken: JSON that is cut short, or a row far wider than its header."""
     if len(lines) < 2:
@@ -143,7 +152,10 @@ class StandardInput(LineSource):
         if sys.stdin is None:
             raise InputError("standard input is closed")
         self.descriptor = sys.stdin.fileno()
-        with suppress(OSError, AttributeError):  # on Linux a pipe can hold a whole chunk, so a backlog costs less a row
+        # On Linux a pipe can hold a whole chunk, so a backlog costs less a row.
+        with suppress(ImportError, OSError, AttributeError):
+            import fcntl
+
             fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, CHUNK)
         self.start_again()
 
@@ -161,5 +173,5 @@ class StandardInput(LineSource):
         data = b"".join(pieces)
         arrivals = self.take(data + b"\n" if self.ended and (data or self.rest)[-1:] not in b"\n" else data)
         if self.ended and self._first_lines:
-            self.say("standard input had no rows with numbers in it")
+            raise InputError("standard input had no rows with numbers in it")
         return arrivals

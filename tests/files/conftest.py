@@ -1,9 +1,12 @@
 import math
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
-from streamtrack.adapters.files import read, text
+from streamtrack.adapters.files import ReadOptions, read, text
+from streamtrack.adapters.live.growing import GrowingFile
+from streamtrack.adapters.live.source import Counts
 
 
 def rows_of(batches):
@@ -46,3 +49,20 @@ def load(tmp_path):
 def small_blocks(monkeypatch):
     """Make a short file span many blocks."""
     monkeypatch.setattr(text, "BLOCK", 256)
+
+
+@pytest.fixture
+def follow(tmp_path):
+    """The keys and readings of a file that is looked at after each line."""
+
+    def call(lines, **options):
+        (path := tmp_path / "log").write_text("")
+        rows = []
+        with closing(GrowingFile(path, ReadOptions(**options), None, Counts(), print)) as source:
+            for line in lines:
+                with path.open("a") as file:
+                    file.write(line + "\n")
+                rows += rows_of(batch for _, batch in source.poll(0))
+        return [(key, y) for key, _, y in rows]
+
+    return call

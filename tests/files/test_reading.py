@@ -208,7 +208,7 @@ def test_forms_of_time(load, content, options, times):
         (table("t,y", lambda i: f"{i * 17 % 40},1", 40), {}, "not in time order"),
         ('{"t":1,"y":2}\n{"t":2,"y":true}\n{"t":3,"y":4}\n', {}, "line 2.*true"),
         ('{"t":1,"y":2}\n{"t":2,"y":3,}\n', {}, "line 2.*not a JSON object"),
-        ('[{"t":1,"y":2}]', {}, "one JSON document"),
+        ('[{"t":1,"y":2},\n{"t":2', {}, "not well-formed JSON.*line 2"),
         (b"t,y\n1,2\n2,\xff\n", {}, "line 3 is not UTF-8"),
         (gzip.compress(b"t,y\n1,2\n" * 100)[:-12], {}, "damaged or cut short"),
         (b"PAR1 and no more", {}, "damaged or cut short"),

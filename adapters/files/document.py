@@ -1,0 +1,210 @@
+"""One JSON document as a table: the longest list in it gives the rows, and the fields around that list label them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamtrack.adapters.files import arrays
+from streamtrack.adapters.files.cells import MAX_COLUMNS, Cells, NoRowsError, Table
+from streamtrack.adapters.files.jsonlines import DECODER
+from streamtrack.adapters.files.marks import marked
+from streamtrack.adapters.files.times import is_epoch
+from streamtrack.adapters.files.vocabulary import DATA, kind_of
+from streamtrack.clock import Floats
+from streamtrack.errors import InputError
+
+MAX_CHARACTERS, MAX_CELLS = 1 << 27, 20_000_000
+SPACE = re.compile(r"\s*")
+
+
+class Series(NamedTuple):
+    """Some rows, as columns of one length, and the fields that hold for all of them."""
+
+    columns: dict[str, list[str]]
+    labels: dict[str, str]
+
+    @property
+    def rows(self) -> int:
+        return max(map(len, self.columns.values()), default=1)
+
+
+def is_document(head: str, live: bool = False) -> bool:
+    """Whether a text that begins so is a JSON document, rather than JSON Lines or no JSON at all."""
+    head = head.lstrip("\ufeff \t\r\n")
+    if not head.startswith("{"):
+        return bool(re.match(r'\[\s*([\[{\]]|$|("[^"\n]*"|null|[-+.0-9eE]+)\s*(,|\]\s*$))', head))
+    lines = [line for line in head.split("\n", 5)[:5] if line.strip()]
+    for line in lines:
+        try:
+            record = DECODER.decode(line) if line.startswith("{") else None
+            series = _series(record, "") if isinstance(record, dict) else None
+        except (ValueError, RecursionError):
+            continue
+        if series and not re.search(r"[\[:]\s*$", lines[0]):
+            numbers = any(kind_of(cell) in DATA for cell in series[0].labels.values())
+            lone = len(lines) == 1 and not live
+            return (lone or not numbers) if series[0].columns else (lone and not numbers and "[" in line)
+    return bool(re.match(r'\{\s*"', head)) and (len(lines) > 1 or ("[" in head and not live))
+
+
+class DocumentTable(Table):
+    """It is loaded whole. Several documents in a row, as the pages of an answer, are one list."""
+
+    def __init__(self, text: str, growing: bool) -> None:
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"a JSON document may have {MAX_CHARACTERS:,} characters: save it as JSON Lines or CSV")
+        try:
+            series = [part for document in _documents(text) for part in _series(document, "") if part.columns]
+        except ValueError as error:
+            raise InputError(f"it is not well-formed JSON: {error}") from None
+        except RecursionError:
+            raise InputError("its JSON is nested too deeply") from None
+        if not series:
+            raise NoRowsError("this JSON document has no list of readings")
+        own = list(dict.fromkeys(name for part in series for name in part.columns))
+        labels = [name for name in dict.fromkeys(name for part in series for name in part.labels) if name not in own]
+        cells = {name: {part.labels.get(name, "") for part in series} for name in labels}
+        # A number that holds for the whole document, such as a latitude, is neither a reading nor a key.
+        labels = [name for name in labels if len(cells[name]) > 1 or kind_of(min(cells[name])) == "text"]
+        self.names, self.rows, self._growing = own + labels, sum(part.rows for part in series), growing
+        if len(self.names) > MAX_COLUMNS or len(self.names) * self.rows > MAX_CELLS:
+            raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} fields or {MAX_CELLS:,} cells")
+        self.series = [self.names.index(name) for name in labels if len(cells[name]) > 1]
+        self._columns = [
+            arrays.texts(
+                [cell for part in series for cell in part.columns.get(name) or [part.labels.get(name, "")] * part.rows]
+            )
+            for name in self.names
+        ]
+
+    def sort(self, times: Floats) -> None:
+        """A list in a document need be in no order, and CloudWatch's is not."""
+        order = arrays.integers(np.argsort(times, kind="stable"))
+        self._columns = [column.take(order) for column in self._columns]
+
+    def sample(self) -> Cells:
+        return Cells(dict(enumerate(self._columns)), np.arange(1, self.rows + 1))
+
+    def chunks(self, wanted: Sequence[int], labels: Sequence[int], after: Sequence[int]) -> Iterator[Cells]:
+        chunks = iter([Cells({at: self._columns[at] for at in wanted}, np.arange(1, self.rows + 1))])
+        return marked(chunks, after) if self._growing else chunks
+
+
+def _documents(text: str) -> Iterator[Any]:
+    at = 0
+    while (gap := SPACE.match(text, at)) and gap.end() < len(text):
+        document, at = DECODER.raw_decode(text, gap.end())
+        yield document
+
+
+def _series(node: Any, name: str, beside: Sequence[list[str]] = ()) -> list[Series]:
+    """The rows in an object or a list. `beside` are lists of words that may name the cells of each."""
+    if isinstance(node, dict):
+        return _of_object(node)
+    if not isinstance(node, list) or not node:
+        return []
+    if all(isinstance(item, dict) for item in node):
+        return _of_objects(node)
+    if _is_flat(node):
+        return [Series({name or "value": list(map(_cell, node))}, {})]
+    if not all(isinstance(item, list) for item in node):
+        raise ValueError(f"the list {name!r:.40} mixes rows with other things")
+    if not all(map(_is_flat, node)):
+        return [part for item in node for part in _series(item, name, beside)]
+    if len({len(item) for item in node}) > 1:
+        raise ValueError(f"the rows of the list {name!r:.40} differ in length")
+    if len(node) > 1 and all(kind_of(_cell(item)) == "text" for item in node[0]) and _has_data(node[1]):
+        beside, node = [list(map(_cell, node[0]))], node[1:]
+    across = len(node[0]) > 1 and all(map(_is_time, node[0][:3])) and not _is_time(node[-1][0])  # a list a column
+    columns = [list(map(_cell, column)) for column in (node if across else zip(*node, strict=True))]
+    names = next((words for words in beside if len(words) == len(columns)), None)
+    if names is None and len(columns) == 2:
+        names = ["value", "time"] if _is_time(columns[1][0]) and not _is_time(columns[0][0]) else ["time", "value"]
+    return [Series(dict(zip(names or map(str, range(1, len(columns) + 1)), columns, strict=True)), {})]
+
+
+def _of_objects(objects: list[dict[str, Any]]) -> list[Series]:
+    """Each is a series, if they hold lists of readings. Otherwise each is a row."""
+    parts = [part for item in objects for part in _of_object(item)]
+    if any(part.columns for part in parts):
+        return [part for part in parts if part.columns]
+    names = dict.fromkeys(name for part in parts for name in part.labels)
+    if len(names) > MAX_COLUMNS or len(names) * len(parts) > MAX_CELLS:
+        raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} fields or {MAX_CELLS:,} cells")
+    return [Series({name: [part.labels.get(name, "") for part in parts] for name in names}, {})]
+
+
+def _of_object(node: dict[str, Any]) -> list[Series]:
+    fields = dict(_fields(node, ""))
+    labels = {name: _cell(item) for name, item in fields.items() if not isinstance(item, list)}
+    lists = {name: item for name, item in fields.items() if isinstance(item, list) and item}
+    if not lists:
+        return [Series({}, labels)]
+    flat = {name: item for name, item in lists.items() if _is_flat(item)}
+    words = [list(map(_cell, item)) for item in flat.values() if not _has_data(item)]
+    found = {(name, 0): _series(item, name, words) for name, item in lists.items() if name not in flat}
+    # Lists of one length side by side are the columns of one table; a pair such as [1700000000, "5"] is a row.
+    tables: dict[tuple[str, int], dict[str, list[str]]] = {}
+    for name, item in flat.items():
+        parent, _, own = name.rpartition(".")
+        tables.setdefault((parent, len(item)), {})[own or "value"] = list(map(_cell, item))
+    for place, columns in tables.items():
+        first = next(iter(columns.values()))
+        pair = len(columns) == 1 and len(first) == 2 and _is_time(first[0]) and not _is_time(first[1])
+        found[place] = [Series({"time": first[:1], "value": first[1:]} if pair else columns, {})]
+    found = {at: parts for at, parts in found.items() if any(_has_data(c) for p in parts for c in p.columns.values())}
+    longest = max(found.values(), key=lambda parts: sum(part.rows for part in parts), default=[Series({}, {})])
+    # Lists of the same form under several names are a unit each.
+    alike = {name: parts for (name, _), parts in found.items() if parts[0].columns.keys() == longest[0].columns.keys()}
+    if len(alike) > 1:
+        longest = [Series(p.columns, {"series": name} | p.labels) for name, parts in alike.items() for p in parts]
+    if (index := flat.get("index")) and len(longest) == 1 and longest[0].rows == len(index):
+        longest[0].columns.setdefault("index", list(map(_cell, index)))  # as pandas splits a frame
+    # Small lists of objects beside the readings say what they are of, as CloudWatch's dimensions do.
+    for name in lists.keys() - flat.keys():
+        if all(
+            isinstance(item, dict) and _is_flat(item.values()) and not _has_data(item.values()) for item in lists[name]
+        ):
+            labels[name] = " ".join(_cell(cell) for item in lists[name] for cell in item.values())
+    return [Series(part.columns, labels | part.labels) for part in longest]
+
+
+def _fields(node: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """Nested fields by their paths. An object whose names are times or row numbers is a list in all but form."""
+    if len(node) > 1 and all(map(_is_index, islice(node, 20))):
+        index, items = "time" if _is_time(next(iter(node))) else "index", list(node.values())
+        if all(isinstance(item, dict) for item in items):
+            yield prefix[:-1], [{index: name} | item for name, item in node.items()]
+            return
+        if _is_flat(items):
+            yield prefix[:-1], list(map(list, node.items())) if index == "time" else items
+            return
+    for name, item in node.items():
+        if isinstance(item, dict):
+            yield from _fields(item, f"{prefix}{name}.")
+        else:
+            yield (prefix + name).encode(errors="replace").decode(), item
+
+
+def _cell(item: Any) -> str:
+    return item if isinstance(item, str) else "" if item is None else str(item).lower()
+
+
+def _is_flat(items: Any) -> bool:
+    return not any(isinstance(item, list | dict) for item in items)
+
+
+def _has_data(items: Any) -> bool:
+    return any(kind_of(cell) in DATA for cell in islice(filter(None, map(_cell, items)), 20))
+
+
+def _is_index(name: str) -> bool:
+    return name.isdigit() or kind_of(name) == "date"
+
+
+def _is_time(item: Any) -> bool:
+    cell = _cell(item)
+    return kind_of(cell) == "date" or (bool(re.fullmatch(r"[0-9]{9,19}(\.[0-9]+)?", cell)) and is_epoch(float(cell)))

@@ -1,0 +1,72 @@
+"""Whether a column tells units apart, judged by what grouping the rows by it explains."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamtrack.clock import Floats
+
+Codes = NDArray[Any]
+
+# Readings are explained if their steps within the groups are under this share of their steps from row to row. Groups
+# that only sort one noisy signal into low and high leave about 0.6. Less will do where other signs point to units.
+SHARE, SHARE_IF_LIKELY = 1 / 3, 0.7
+
+
+def steps(values: Floats, codes: Codes | None) -> Floats:
+    """From each row to the next of its group."""
+    if codes is None:
+        return np.diff(values)
+    order = np.argsort(codes, kind="stable")
+    within: Floats = np.diff(values[order])[np.diff(codes[order]) == 0]
+    return within
+
+
+def count_steps(times: Floats, codes: Codes | None = None) -> tuple[int, int, int]:
+    """How often a key's time goes back, stays and goes on."""
+    found = steps(times, codes)
+    return int((found < 0).sum()), int((found == 0).sum()), int((found > 0).sum())
+
+
+def _both(own: Codes | None, codes: Codes) -> Codes:
+    return codes if own is None else own.astype(np.int64) * (codes.max() + 1) + codes
+
+
+def explains_times(times: Floats, own: Codes | None, codes: Codes, exactly: bool) -> bool:
+    """Whether times that repeat or turn back stop doing so once the rows are also grouped by `codes`."""
+    back, same, on = count_steps(times, own)
+    back_within, same_within, on_within = count_steps(times, _both(own, codes))
+    disorder, left = min(back, on) + same, min(back_within, on_within) + same_within
+    units = len(np.unique(codes))
+    if exactly:
+        return disorder >= units - 1 and not left and (min(back, on) >= units - 1 or 3 * same >= len(times))
+    return disorder >= units - 1 and (left <= disorder / 10 or (min(back, on) > 0 == min(back_within, on_within)))
+
+
+def comes_back(own: Codes | None, codes: Codes) -> bool:
+    """Whether the groups take turns, rather than following one another."""
+    groups = len(np.unique(_both(own, codes))) - (1 if own is None else len(np.unique(own)))
+    return int(np.count_nonzero(steps(codes.astype(float), own))) > groups
+
+
+def explains_readings(readings: Floats, own: Codes | None, codes: Codes, likely: bool) -> bool:
+    """Whether readings that leap from row to row run smoothly once the rows are also grouped by `codes`.
+
+    A column that is not `likely` a key may be a mode, which moves the readings too. So it must keep changing.
+    """
+    known = np.isfinite(readings)
+    if known.sum() < 3:
+        return False
+    readings, codes, own = readings[known], codes[known], None if own is None else own[known]
+    between, within = np.abs(steps(readings, own)), np.abs(steps(readings, _both(own, codes)))
+    count, changes = len(np.unique(codes)), np.count_nonzero(steps(codes.astype(float), own)) / max(len(between), 1)
+    if len(within) < (1 if likely else 4):
+        return False
+    if likely:  # squares show even one leap, where one unit's rows end and the next one's begin
+        return bool(
+            within.mean() < SHARE_IF_LIKELY * between.mean() or (within**2).mean() < SHARE * (between**2).mean()
+        )
+    in_turn = len(codes) >= 4 * count and bool((codes[count:] == codes[:-count]).all())
+    busy = changes >= 0.4 or (count > 2 and comes_back(own, codes))
+    return bool(busy and within.mean() < (SHARE_IF_LIKELY if in_turn else SHARE) * between.mean())

@@ -1,0 +1,104 @@
+"""Units are never merged in silence, and first lines that mislead cost a live reader nothing."""
+
+import numpy as np
+import pytest
+
+from streamtrack.adapters.files import LineReader
+from streamtrack.errors import InputError
+
+
+def tanks(name, labels="123", levels=(20, 99, 30), order="in turn", count=60, seed=0):
+    """Each row has a time of its own, so the times say nothing."""
+    random = np.random.default_rng(seed)
+    rows = np.arange(count)
+    which = {"in turn": rows % 3, "at random": random.integers(3, size=count), "in bursts": rows // 4 % 3}
+    which |= {"one after another": rows * 3 // count}
+    return f"time,{name},value\n" + "".join(
+        f"{t},{labels[i]},{levels[i] + random.normal():.2f}\n" for t, i in enumerate(which[order])
+    )
+
+
+@pytest.mark.parametrize("order", ["in turn", "at random", "in bursts", "one after another"])
+@pytest.mark.parametrize("name", ["tank_no", "Boiler ID", "itemid", "tank"])
+def test_a_column_named_like_a_key_that_explains_the_readings_is_the_key(load, name, order):
+    assert set(load(tanks(name, order=order)).keys) == {"1", "2", "3"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(tanks("behaelter", order=order) for order in ("in turn", "at random", "in bursts")),
+        tanks("behaelter", levels=(20, 25, 22)),
+        tanks("behaelter", count=7),
+        tanks("tank_no", levels=(20, 20, 20), order="at random"),
+        tanks("wo", "abc").replace("\n4,b", "\n4,"),
+    ],
+    ids=range(7),
+)
+def test_any_other_such_column_stops_the_command(load, content):
+    with pytest.raises(InputError, match=r"column '(behaelter|tank_no|wo)' seems to tell several units apart"):
+        load(content)
+    assert set(load(content, key="none").keys) == {None}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_other_columns_of_few_values_are_no_keys(load, seed):
+    random, t = np.random.default_rng(seed), np.arange(480)
+    relay = t // 7 % 2
+    y = 20 * relay + 30 * np.sin(t * np.pi / 12) + random.normal(size=480)
+    columns = [t, y, relay, t % 24, random.integers(-70, -65, 480), 100 - t // 100, np.round(y / 20), t + 5, t // 200]
+    rows = "".join(",".join(f"{cell:g}" for cell in row) + "\n" for row in zip(*columns, strict=True))
+    assert load("time,value,relay,hour,rssi,battery,band,record_no,batch_no\n" + rows).keys == [None] * 480
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "baud 9600\n20.5\n20.7\n21\n21.5\n",
+        "baud 9600\nport 3\n20\n21\n22\n23\n24\n",
+        "time,tank,value\n1,a,20\n1,b,99\n2,a,21\n2,b,98\n",
+        "time,tank,value\n1,1,20\n1,2,99\n2,1,21\n2,2,98\n",
+        tanks("tank", "abc", count=9),
+        tanks("tank_no", count=9),
+        "t\ty\n1\t950\n2\t1,100\n3\t1,250\n4\t990\n",
+        "t,mode,y\n1,auto,5\n2,auto,6\n",
+    ],
+    ids=range(8),
+)
+def test_line_by_line_is_read_as_the_whole_file_is(load, follow, content):
+    assert sorted(follow(content.splitlines())) == sorted((key, y) for key, _, y in load(content).rows)
+
+
+def test_a_number_that_goes_past_a_thousand(load):
+    assert load("t\ty\n1\t950\n2\t1,100\n").values == [950, 1100]
+    with pytest.raises(InputError, match="--decimal"):
+        load("t\ty\n1\t950\n2\t950,125\n")
+
+
+def test_a_reader_that_was_misled_gives_the_rows_again_with_their_keys(rows_of):
+    reader = LineReader()
+    batches = [reader.feed([line]) for line in ("t,room,y", "1,a,20", "1,b,99", "2,a,21")]
+    assert rows_of(batches) == [(None, 1, 20), ("a", 1, 20), ("b", 1, 99), ("a", 2, 21)]
+    assert not reader.tally.set_aside
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (tanks("behaelter").splitlines(), "--key 'behaelter'"),
+        (["t,room,y", *(f"{t},{'ab'[t > 1100 and t % 2]},5" for t in range(1120))], "second unit.*--key 'room'"),
+        (["t\ty", "0\t7", *(f"{t}\t7,125" for t in range(1, 9))], "--decimal"),
+    ],
+    ids=range(3),
+)
+def test_a_live_reader_stops_where_only_an_option_helps(lines, message):
+    reader = LineReader()
+    reader.feed(lines[: max(2, len(lines) - 60)])
+    with pytest.raises(InputError, match=message):
+        [reader.feed([line]) for line in lines[max(2, len(lines) - 60) :]]
+
+
+def test_one_garbled_label_does_not_stop_it():
+    reader = LineReader()
+    lines = ["t,room,y", *(f"{t},{'att#c' if t == 9 else 'attic'},5" for t in range(40))]
+    assert sum(len(reader.feed([line])) for line in lines) == 39
