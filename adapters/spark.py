@@ -8,8 +8,9 @@ detectors are its group's state.
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
+from time import time as wall_time
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,15 @@ from streamtrack.batch import Batch, Keys
 from streamtrack.clock import DATES, DATETIMES, NUMBERS, Clock, Timeline, read_time
 from streamtrack.errors import LARGEST, InputError, number
 from streamtrack.fleet import Fleet
-from streamtrack.ordering import Gate, Verdict
+from streamtrack.ordering import ReorderBuffer, Verdict
 from streamtrack.tracker import Tracker
 
 __all__ = ["detect"]
 
 BUCKET_KEYS = 100_000  # a bucket's state is one value, read and written whole
 DAY = 86400.0
-REASONS = ("late", "wild_time", "no_key", "no_time", "bad_reading")
+REASONS = ("late", "wild_time", "no_key", "no_time", "bad_reading", "repeated")
+CLOCK_STEP = "clock_step"  # is counted with the reasons, though its row is taken
 STOP_FIELDS = ("time", "level", "estimate", "reading")
 CHANGE_FIELDS = ("time", "change_time", "earliest", "latest", "size", "reading")  # only rows set aside have a reading
 TIME_FIELDS = ("time", "change_time", "earliest", "latest")
@@ -40,7 +42,7 @@ SAVED = pa.schema(
         "key": pa.string(),
         "settings": pa.string(),
         "numbers": pa.list_(pa.float64()),
-        "gate": pa.binary(),
+        "gate": pa.binary(),  # from `ReorderBuffer.dump`
         "layout": SHARED_TEXT,
     }
 )
@@ -89,14 +91,15 @@ def detect(
     if readings.isStreaming:
         groups = rows.withColumn("bucket", sql.pmod(sql.xxhash64("key"), sql.lit(job.buckets))).groupBy("bucket")
         found = groups.applyInPandasWithState(job.run_bucket, schema, "saved binary", "append", "NoTimeout")
-        found = found.observe(name, *(sql.count_if(sql.col("reason") == why).alias(why) for why in REASONS))
+        counts = [sql.count_if(sql.col("reason") == why).alias(why) for why in (*REASONS, CLOCK_STEP)]
+        found = found.observe(name, *counts)
     else:
         found = rows.repartition("key").sortWithinPartitions(*rows.columns).mapInArrow(job.run_sorted, schema)
     columns = {"key": sql.lit(None).cast("string") if key is None else sql.col("key").cast(key_type)}
     columns |= {f: _from_seconds(sql.col(f), time_type) if f in TIME_FIELDS else sql.col(f) for f in job.fields}
     found = found.withColumns(columns)
     if set_aside:
-        return found
+        return found.where(~sql.col("reason").eqNullSafe(CLOCK_STEP))
     return found.where(sql.col("reason").isNull()).drop("reason", *(["reading"] if "size" in job.fields else []))
 
 
@@ -164,12 +167,12 @@ class _Job:
             last = pc.index(keys, keys[-1]).as_py() if keys[-1].is_valid else len(keys)
             if last:  # the keys before the piece's last one are complete
                 run.take(piece[:last])
-                run.follow(run.gate.finish())
+                run.follow(run.buffer.finish())
                 yield from run.report().to_batches()
                 run = _Run(self)
             run.take(piece[last:])
             yield from run.report().to_batches()
-        run.follow(run.gate.finish())
+        run.follow(run.buffer.finish())
         yield from run.report().to_batches()
 
     def run_bucket(self, _: Any, frames: Iterable[Any], group: Any) -> Iterator[Any]:
@@ -180,11 +183,10 @@ class _Job:
         ).sort_by([("time", "ascending"), ("reading", "ascending")])
         saved = self.unpack(group.get[0]) if group.exists else SAVED.empty_table()
         touched = pc.is_in(saved["key"], rows["key"].combine_chunks())
-        run = _Run(self)
+        now = group.getCurrentProcessingTimeMs() / 1000 if self.clock.dated else 0.0  # the same on a retry
+        run = _Run(self, lambda: now)
         run.load(saved.filter(touched))
-        now = group.getCurrentProcessingTimeMs() / 1000 if self.clock.dated else np.inf  # the same on a retry
-        run.take(rows, latest=now + 365 * DAY)
-        run.follow(run.gate.pause(now + DAY))
+        run.take(rows, latest=now + 365 * DAY if self.clock.dated else np.inf)
         saved = pa.concat_tables([saved.filter(pc.invert(touched)), run.dump()])
         if len(saved) > (most := min(self.max_keys, BUCKET_KEYS)):
             raise InputError(f"a bucket has more than {most:,} keys: check the key column, or start with more buckets")
@@ -222,14 +224,14 @@ class _Job:
 
 
 class _Run:
-    """A fleet behind a gate, and the rows of output that it has made."""
+    """A fleet behind a reorder buffer, and the rows of output that it has made."""
 
-    def __init__(self, job: _Job) -> None:
+    def __init__(self, job: _Job, wall_clock: Callable[[], float] = wall_time) -> None:
         self.job = job
         self.fleet = Fleet(job.template, max_keys=10**15)
-        self.gate = Gate()
-        self.gate.adopt(Batch(np.empty(0), Timeline(np.empty(0), job.clock), Keys(np.empty(0, np.int32), [])))
-        self.keys: dict[str, None] = {}  # all that the gate knows
+        self.buffer = ReorderBuffer(wall_clock=wall_clock)
+        self.buffer.adopt(Batch(np.empty(0), Timeline(np.empty(0), job.clock), Keys(np.empty(0, np.int32), [])))
+        self.keys: dict[str, None] = {}  # all that the buffer knows
         self.found: list[dict[str, Any]] = []
 
     def take(self, rows: Any, latest: float = np.inf) -> None:
@@ -256,11 +258,14 @@ class _Run:
                 sound &= ~faulty
         self.keys.update(dict.fromkeys(names))
         self.fleet.templates.update({name: self.job.templates[name] for name in names if name in self.job.templates})
-        self.follow(self.gate.sift(batch[sound]))
+        self.follow(self.buffer.push(batch[sound]))
 
     def follow(self, verdict: Verdict) -> None:
         self.set_aside("late", verdict.late)
         self.set_aside("wild_time", verdict.wild)
+        self.set_aside("repeated", verdict.repeated)
+        if verdict.kept.steps is not None:
+            self.set_aside(CLOCK_STEP, verdict.kept[verdict.kept.steps])
         for event in self.fleet.update_batch(verdict.kept):
             row = {field: getattr(event, field, None) for field in self.job.columns}
             if hasattr(event, "interval"):
@@ -271,7 +276,8 @@ class _Run:
         if not len(rows):
             return
         names = [rows.keys.names[code] for code in rows.keys.codes]
-        logging.getLogger("streamtrack").warning("%d set aside (%s), first of key %.60r", len(rows), reason, names[0])
+        what = "taken after a step of the clock" if reason == CLOCK_STEP else f"set aside ({reason})"
+        logging.getLogger("streamtrack").warning("%d %s, first of key %.60r", len(rows), what, names[0])
         for key, t, y in zip(names, rows.times.seconds.tolist(), rows.readings.tolist(), strict=True):
             self.found.append({"key": key, "time": t if t == t else None, "reading": y if y == y else None})
             self.found[-1]["reason"] = reason
@@ -285,8 +291,8 @@ class _Run:
         # Spawning from the template and restoring its numbers is several times as fast as `from_bytes`.
         job, earlier = self.job, {}
         for key, settings, numbers, order, layout in zip(*saved.to_pydict().values(), strict=True):
-            self.gate.load(key, order)
-            if numbers is None:  # the key's only rows still wait in the gate
+            self.buffer.load(key, order)
+            if numbers is None:  # the key's only rows are still held
                 continue
             template = maker = job.template_of(key)
             if settings != job.settings[template]:
@@ -300,8 +306,8 @@ class _Run:
             self.fleet.detectors[key] = detector if maker is template else detector.retuned(template)
 
     def dump(self) -> Any:
-        keys, detectors = [key for key in self.keys if key in self.gate], self.fleet.detectors
+        keys, detectors = [key for key in self.keys if key in self.buffer], self.fleet.detectors
         settings = [self.job.settings[self.job.template_of(key)] for key in keys]
         rows = [detectors[key].snapshot() if key in detectors else (None, None, None) for key in keys]
         numbers, layouts = [row[2] and list(map(float, row[2])) for row in rows], [row[1] for row in rows]
-        return pa.table([keys, settings, numbers, [self.gate.dump(key) for key in keys], layouts], schema=SAVED)
+        return pa.table([keys, settings, numbers, [self.buffer.dump(key) for key in keys], layouts], schema=SAVED)

@@ -59,17 +59,21 @@ class Batch:
     keys: Keys | None = None  # None: one unit, whose key is None
     reference: Floats | None = None  # the hidden value, where the source knows it
     rows: NDArray[np.int64] | None = None  # each row's place in its source, for messages
+    steps: NDArray[np.bool_] | None = None  # true where the key's clock stepped, so that one usual interval has passed
 
     def __len__(self) -> int:
         return len(self.readings)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
-        columns: list[Any] = [self.times, self.keys, self.reference, self.rows]
+        columns: list[Any] = [self.times, self.keys, self.reference, self.rows, self.steps]
         return Batch(self.readings[rows], *(None if column is None else column[rows] for column in columns))
 
 
 def by_key(batches: Iterable[Batch]) -> dict[Any, Batch]:
-    """Gather a whole stream in memory, as one batch a key, in the order the keys first came."""
+    """Gather a whole stream in memory, as one batch a key, in the order the keys first came.
+
+    Where a key's clock stepped, its earlier times are moved to join the later ones, so that they never go back.
+    """
     pieces: dict[Any, list[Batch]] = {}
     for batch in filter(len, batches):
         if batch.keys is None:
@@ -88,5 +92,17 @@ def _join(parts: list[Any]) -> Batch:
 
     times = None
     if parts[0].times is not None:
-        times = Timeline(np.concatenate([part.times.seconds for part in parts]), parts[-1].times.clock)
+        seconds = np.concatenate([part.times.seconds for part in parts])
+        if any(part.steps is not None for part in parts):
+            steps = [np.zeros(len(part), bool) if part.steps is None else part.steps for part in parts]
+            seconds = _without_steps(seconds, np.concatenate(steps))
+        times = Timeline(seconds, parts[-1].times.clock)
     return Batch(column("readings"), times, None, column("reference"), column("rows"))
+
+
+def _without_steps(seconds: Floats, steps: NDArray[np.bool_]) -> Floats:
+    gaps, stepped = np.diff(seconds), steps[1:]
+    ordinary = gaps[~stepped & (gaps > 0)]
+    excess = np.where(stepped, gaps - (np.median(ordinary) if len(ordinary) else 1.0), 0.0)
+    moved: Floats = seconds + np.append(np.cumsum(excess[::-1])[::-1], 0.0)
+    return moved

@@ -1,7 +1,9 @@
 """Many units at once: one detector a key, fed from interleaved readings."""
 
+import time
 from collections.abc import Iterator, Mapping
 from copy import copy
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ from streamtrack.batch import Batch, Keys, read_keys
 from streamtrack.clock import NUMBERS, Clock, Duration, Time, read_duration, read_time, read_times
 from streamtrack.detector import Detector
 from streamtrack.errors import InputError, number
-from streamtrack.readings import read_readings, sliceable
+from streamtrack.readings import dated_index, read_readings, sliceable
 from streamtrack.standing import Standing, rank
 
 MAX_KEYS = 2_000_000
 FEW_KEYS = 16_384
+WILD_SPANS = 10.0  # times `idle`, by which a few keys must lead all others for `expire` to doubt their time
 
 
 def _view(seconds: Any) -> Any:
@@ -43,6 +46,9 @@ class Fleet:
         self.templates: dict[Any, Any] = dict(templates or {})
         self.max_keys = int(min(number("max_keys", max_keys, least=1), 1e15))
         self.detectors: dict[Any, Any] = {}
+        # For `expire`: the time of the latest reading of any key, and the most by which two in a row have differed.
+        self.arrived = self.stride = float("nan")
+        self.untimed = False
 
     def update(self, key: Any, y: Any, t: Any = None) -> Any:
         """Take one reading of one key, and return an event or None."""
@@ -51,14 +57,26 @@ class Fleet:
         except TypeError:
             raise InputError(f"a key must be hashable, such as text or a number, not {key!r:.40}") from None
         if detector is not None:
-            return detector.update(y, t)
-        detector = self.recruit(key, 0)
-        event = detector.update(y, t)
-        self.detectors[key] = detector
+            event = detector.update(y, t)
+        else:
+            detector = self.recruit(key, 0)
+            event = detector.update(y, t)
+            self.detectors[key] = detector
+        self.note_arrival(detector.now, t is not None)
         return event
 
+    def note_arrival(self, t: float, timed: bool) -> None:
+        if not abs(t - self.arrived) <= self.stride:
+            self.stride = abs(t - self.arrived)
+        self.arrived = t
+        self.untimed = not timed
+
     def update_many(self, keys: Any, ys: Any, ts: Any = None) -> list[Any]:
-        """The events that `update` in a loop would give. A refused batch changes nothing."""
+        """The events that `update` in a loop would give. A refused batch changes nothing.
+
+        Without `ts`, a pandas series of readings with an index of dates has those for its times.
+        """
+        ts = dated_index(ys) if ts is None else ts
         times = None if ts is None else read_times(sliceable("times", ts))
         readings = read_readings(sliceable("readings", ys), check_size=False)  # `update_batch` checks that
         return self.update_batch(Batch(readings, times, read_keys(keys)))
@@ -66,7 +84,7 @@ class Fleet:
     def update_batch(self, batch: Batch, trace: Any = None) -> list[Any]:
         """Take a source's batch. `trace` is filled as in `Detector.feed`."""
         keys = Keys(np.zeros(len(batch), np.int32), [None]) if batch.keys is None else batch.keys
-        for name, column in (("keys", keys), ("times", batch.times)):
+        for name, column in (("keys", keys), ("times", batch.times), ("steps", batch.steps)):
             if column is not None and len(column) != len(batch):
                 raise InputError(f"there are {len(batch)} readings but {len(column)} {name}")
         if trace is not None and trace.shape != (len(batch), len(self.template.TRACED)):
@@ -74,13 +92,14 @@ class Fleet:
         readings, codes = read_readings(batch.readings), keys.codes
         seconds = None if batch.times is None else batch.times.seconds
         clock = NUMBERS if batch.times is None else batch.times.clock
-        members = self.enlist(codes.data, keys.names, _view(seconds), clock)
-        if len(members) < FEW_KEYS or len(batch) < 3 * len(members) or trace is not None:
-            return [event for _, event in self.run(members, codes.data, readings.data, _view(seconds), trace)]
+        steps = None if batch.steps is None or seconds is None else batch.steps.astype(np.uint8).data
+        members = self.enlist(codes.data, keys.names, _view(seconds), steps, clock)
+        if len(members) < FEW_KEYS or len(batch) < 3 * len(members) or trace is not None or steps is not None:
+            return [event for _, event in self.run(members, codes.data, readings.data, _view(seconds), steps, trace)]
         # So many detectors do not fit in the processor's cache. Take their rows a block of keys at a time.
         order = np.argsort((codes >> 7).astype(np.uint16), kind="stable")
         seconds = None if seconds is None else seconds[order]
-        fired = self.run(members, codes[order].data, readings[order].data, _view(seconds), None)
+        fired = self.run(members, codes[order].data, readings[order].data, _view(seconds), None, None)
         return [fired[place][1] for place in np.argsort(order[[row for row, _ in fired]]).tolist()]
 
     def recruit(self, key: Any, waiting: int) -> Any:
@@ -93,18 +112,20 @@ class Fleet:
             raise InputError("a key is missing (NaN)")
         return self.templates.get(key, self.template).spawn(key)
 
-    def enlist(self, codes: Any, names: Any, ts: Any, clock: Clock) -> list[Any]:
+    def enlist(self, codes: Any, names: Any, ts: Any, steps: Any, clock: Clock) -> list[Any]:
         """The detector of each code. Every row is checked before anything changes."""
         members: list[Any] = [None] * len(names)
         recruits: dict[Any, Any] = {}
         latest: Any = np.full(len(names), np.nan).data
         timed = ts is not None
+        stepping = steps is not None
         for i in range(len(codes)):
             code = codes[i]
             if not 0 <= code < len(members):
                 raise InputError(f"at index {i}: the key's code {code} has no name")
             t = ts[i] if timed else 1.0
-            if not t >= latest[code]:  # a key's first row, or a step back
+            stepped = stepping and steps[i] != 0
+            if not t >= latest[code] and not (stepped and members[code] is not None):  # a first row, or a step back
                 key = names[code]
                 try:
                     if members[code] is not None:
@@ -112,7 +133,7 @@ class Fleet:
                     detector = self.detectors.get(key)
                     if detector is None:
                         detector = recruits[key] = self.recruit(key, len(recruits))
-                    detector.require_next(clock, t, timed)
+                    detector.require_next(clock, max(t, detector.now) if stepped else t, timed)
                 except InputError as error:
                     raise InputError(f"at index {i}{'' if key is None else f', key {key!r:.60}'}: {error}") from None
                 members[code] = detector
@@ -121,15 +142,20 @@ class Fleet:
         for detector in members:
             if detector is not None:
                 detector.clock = clock
+        for i in range(len(codes)):
+            self.note_arrival(ts[i] if timed else 0.0, timed)
         return members
 
-    def run(self, members: list[Any], codes: Any, ys: Any, ts: Any, trace: Any) -> list[Any]:
+    def run(self, members: list[Any], codes: Any, ys: Any, ts: Any, steps: Any, trace: Any) -> list[Any]:
         """Each event, with its row."""
         events = []
         timed = ts is not None
         tracing = trace is not None
+        stepping = steps is not None
         for i in range(len(ys)):
             detector = members[codes[i]]
+            if stepping and steps[i] != 0:
+                detector.step_clock(ts[i])
             if detector.advance(ys[i], ts[i] if timed else detector.now + 1.0):
                 events.append((i, detector.event(ys[i])))
             if tracing:
@@ -143,13 +169,38 @@ class Fleet:
         return rank(self.detectors.values(), limit)
 
     def expire(self, idle: Duration, now: Time | None = None) -> list[Any]:
-        """Remove and return the keys with no reading for longer than `idle`, before `now` or the latest reading."""
-        latest = max([unit.now for unit in self.detectors.values()], default=0.0) if now is None else read_time(now)[0]
-        oldest = latest - read_duration("idle", idle)
-        keys = [key for key, unit in self.detectors.items() if unit.now < oldest]
+        """Remove and return the keys with no reading for longer than `idle`, before `now` or the latest reading.
+
+        It is refused where it would remove live keys: if readings have no times, or if the latest time looks wild.
+        """
+        span, units = read_duration("idle", idle), self.detectors.values()
+        restored = self.arrived != self.arrived  # then only the detectors can show that they count their readings
+        if units and (self.untimed or (restored and now is None and all(unit.now == unit.count for unit in units))):
+            raise InputError(
+                "readings without times count 1, 2, 3 for each key, which does not show who is silent: "
+                "give each its time, such as time.time(), or remove keys with del"
+            )
+        latest = max([unit.now for unit in units], default=0.0) if now is None else read_time(now)[0]
+        keys = [key for key, unit in self.detectors.items() if unit.now < latest - span]
+        if now is None and keys:
+            self.require_sound(latest, [self.detectors[key].now for key in keys], span)
         for key in keys:
             del self.detectors[key]
         return keys
+
+    def require_sound(self, latest: float, behind: list[float], span: float) -> None:
+        """Refuse a latest time that a few keys have leapt to, far from all the others or into the future."""
+        units, newest = self.detectors.values(), max(behind)
+        leader = max(units, key=attrgetter("now"))
+        lead, few = latest - newest, 2 * len(behind) >= len(units)
+        future = leader.clock is not None and leader.clock.dated and newest < time.time() + 86400 < latest
+        leapt = not self.stride < lead / 2
+        still_live = self.arrived <= newest  # the latest reading to come was of a key that would expire
+        if (future and (leapt or still_live)) or (few and (still_live or (leapt and lead > WILD_SPANS * span))):
+            raise InputError(
+                f"the key {leader.key!r:.60} is at {leader.time}, far ahead of the {len(behind):,} that would expire: "
+                "if that time is right, pass it as `now`, and otherwise pass the present"
+            )
 
     def __getitem__(self, key: Any) -> Any:
         return self.detectors[key]
@@ -181,6 +232,7 @@ class Fleet:
     def __copy__(self) -> "Fleet":
         twin = type(self)(self.template, self.templates, self.max_keys)
         twin.detectors.update({key: copy(unit) for key, unit in self.detectors.items()})
+        twin.arrived, twin.stride, twin.untimed = self.arrived, self.stride, self.untimed
         return twin
 
     def __repr__(self) -> str:

@@ -1,68 +1,73 @@
-"""Keep each key's times in order, and lose as few rows as possible doing so.
+"""Keep each key's times in order. A wrong time may cost the rows that carry it, but never those after it.
 
-A row whose time steps back is easy: it is set aside. A row whose time leaps ahead is the danger, because once it is
-accepted every sound row after it seems to step back. So a row that leaps by more than `LEAP` usual steps is held until
-the key's next rows show what it was:
+A row that is out of the ordinary is asked two questions, and waits where only later rows can answer them:
 
-    1 2 3 50 51     a real gap: all are kept
-    1 2 3 50 4 5    50 was wild
-    1 2 3 50 4 51   4 was late
+    has it come before?         taken.py remembers enough of each key's rows to tell
+    is its time to be believed? timing.py knows gaps, wild times, late rows and clocks that step
 
-A key's first two rows have no usual step to be judged by, so they are held likewise. Every decision rests on the
-key's own rows alone, so it does not matter how the stream is cut into batches.
+Every answer rests on the key's own rows alone, so it does not matter how the stream is cut into batches or runs.
 """
 
 import struct
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamtrack import timing
 from streamtrack.batch import Batch, Keys
 from streamtrack.clock import NUMBERS, Timeline
 from streamtrack.errors import LARGEST, InputError
+from streamtrack.held import Held, Row, pack, unpack
+from streamtrack.taken import Taken
+from streamtrack.timing import KeyClocks
 
 INFINITY = float("inf")
-LEAP = 5.0
-# Where no row follows to decide, a leap is wild if it is this many usual steps; for dates, about a year as well.
-WILD_STEPS, WILD_DATED_STEPS, YEAR = 1000.0, 100.0, 360 * 86400.0
-
-# A key's row of the table: the latest time let through, the usual step (0 if unknown), how many rows are held, and
-# room for two of them. A row is its time, reading, reference and place in the source.
-LATEST, STEP, HELD, FIRST, SECOND, WIDTH = 0, 1, 2, 3, 7, 11
-KEPT, LATE, WILD = 0, 1, 2
-SAVED = struct.Struct("<11d")
+KEPT, STEPPED, LATE = timing.KEPT, timing.STEPPED, timing.LATE
+WILD, REPEATED, UNDECIDED = timing.WILD, timing.REPEATED, timing.UNDECIDED
+PROOFS = 2  # that suspected rows are new. One may be a hole in a second export; within a repeat, one more
+MOST_SUSPECTED, MOST_TIED = 10_000, 1000  # for each key
 
 
 class Verdict(NamedTuple):
     """The rows that have been decided. They may include some that were held from earlier batches."""
 
-    kept: Batch
+    kept: Batch  # its `steps` say where a key's clock stepped
     late: Batch  # their time steps back
     wild: Batch  # their time is far from those around them
+    repeated: Batch  # they have been taken before
 
 
-class Gate:
-    """Lets through the rows of each key that are in time order.
+class ReorderBuffer:
+    """Passes on each key's rows in time order, but for the steps of its clock, which it marks.
 
-    >>> gate = Gate()
-    >>> verdict = gate.sift(Batch(np.zeros(6), Timeline(np.array([1.0, 2, 3, 9e9, 4, 5]))))
+    Args:
+        distinct: a row with the key's latest time and a reading that it has had at that time is a repeat, as from a
+            source that may deliver twice. Otherwise both count.
+        wall_clock: gives the present as seconds since 1970.
+
+    >>> verdict = ReorderBuffer().push(Batch(np.zeros(6), Timeline(np.array([1.0, 2, 3, 9e9, 4, 5]))))
     >>> verdict.kept.times.seconds.tolist(), verdict.wild.times.seconds.tolist()
     ([1.0, 2.0, 3.0, 4.0, 5.0], [9000000000.0])
 
-    Call `finish` at the end of a stream, for the rows still held. A live source calls `release` when it goes quiet.
-    To go on in another process, `dump` each key of the batches given to `sift` or returned by those calls, and `load`
-    them into a new gate.
+    Call `finish` at the end of a stream, for the rows still held. To go on in another process instead, `dump` each key
+    of the batches given to `push` or returned by `pause`, and `load` them into a new buffer.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, distinct: bool = False, wall_clock: Callable[[], float] = time.time) -> None:
+        self.distinct, self.wall_clock = distinct, wall_clock
         self.slots: dict[Any, int] = {}
         self.names: list[Any] = []  # the key of each slot
-        self.table = np.empty((16, WIDTH))
+        self.holding: dict[int, Held] = {}  # by slot
+        self.clocks, self.taken = KeyClocks(), Taken()
+        self.room: int = 0
         self.clock = NUMBERS
-        self.dated = False
         self.keyed = self.has_reference = self.has_rows = False
         self.written: int = 0
+        self.output: Any
+        self.codes: Any
+        self.verdicts: Any
         self.open_output(0)
 
     def __len__(self) -> int:
@@ -74,12 +79,16 @@ class Gate:
     @property
     def held(self) -> int:
         """The number of rows that wait for a later one."""
-        return int(np.asarray(self.table)[: len(self.names), HELD].sum())
+        return sum([len(held.doubted) + len(held.suspected) for held in self.holding.values()])
 
-    def sift(self, batch: Batch) -> Verdict:
+    def doubted(self) -> dict[Any, Row]:
+        """For each key that has one, the first row that waits for its time to be confirmed."""
+        return {self.names[slot]: held.doubted[0] for slot, held in self.holding.items() if held.doubted}
+
+    def push(self, batch: Batch) -> Verdict:
         """Decide as many rows as can be decided. Untimed rows are all kept."""
         if batch.times is None or not len(batch):
-            return Verdict(batch, batch[:0], batch[:0])
+            return Verdict(batch, batch[:0], batch[:0], batch[:0])
         count = len(batch)
         names = [None] if batch.keys is None else batch.keys.names
         codes = np.zeros(count, np.int32) if batch.keys is None else np.ascontiguousarray(batch.keys.codes, np.int32)
@@ -92,103 +101,74 @@ class Gate:
         if not -LARGEST <= columns[0].min() <= columns[0].max() <= LARGEST:
             raise InputError(f"times must be finite and at most {LARGEST:g} in size")
         self.adopt(batch)
-        self.open_output(count + 2 * min(count, len(names)))
+        self.open_output(count)
         self.run(names, np.full(len(names), -1, np.intp), codes, columns[0], columns[1], columns[2], columns[3])
         return self.close_output(names)
 
     def adopt(self, batch: Batch) -> None:
         """Give held rows back with this batch's clock and columns. After `load`, an empty batch will do."""
         self.clock = NUMBERS if batch.times is None else batch.times.clock
-        self.dated = self.clock.dated
+        self.clocks.dated = self.clock.dated
         self.keyed = batch.keys is not None
         self.has_reference = batch.reference is not None
         self.has_rows = batch.rows is not None
 
+    def pause(self) -> Verdict:
+        """The stream may yet go on. Only loaded rows can come out: those that an earlier version held needlessly."""
+        return self.decide_all(False)
+
     def finish(self) -> Verdict:
         """Decide every held row, since no more will come."""
-        return self.release(INFINITY)
-
-    def release(self, until: float) -> Verdict:
-        """Decide now the held rows that are timed no later than `until`.
-
-        A live source passes the present time: a row that is not in the future cannot block those to come.
-        """
-        return self.conclude_all(self.waiting(until), until == INFINITY)
-
-    def pause(self, until: float = float("inf")) -> Verdict:
-        """Let through what `finish` would, up to `until`, but set nothing aside: the stream may yet go on."""
-        return self.conclude_all([slot for slot in self.waiting(until) if self.is_plausible(slot)], False)
-
-    def hurry(self, until: float, is_quiet: Callable[[Any], bool]) -> Verdict:
-        """`pause` for the keys that have gone quiet, which also frees a sound row that waits behind a wild one."""
-        table = np.asarray(self.table)
-        ready = []
-        for slot in self.waiting(INFINITY):
-            latest, step, held, first = table[slot, : FIRST + 1].tolist()
-            second = float(table[slot, SECOND])
-            if held == 1:
-                sound = first <= until and self.is_plausible(slot)
-            else:
-                in_step = step == 0 or not self.is_wild(slot, second - latest)
-                sound = second <= until and in_step and self.is_wild(slot, first - second)
-            if sound and is_quiet(self.names[slot]):
-                ready.append(slot)
-        return self.conclude_all(ready, False)
-
-    def waiting(self, until: float) -> list[int]:
-        table = np.asarray(self.table)[: len(self.names)]
-        slots: list[int] = np.flatnonzero((table[:, HELD] > 0) & (table[:, FIRST] <= until)).tolist()
-        return slots
-
-    def conclude_all(self, waiting: list[int], ended: bool) -> Verdict:
-        self.open_output(2 * len(waiting))
-        for code, slot in enumerate(waiting):
-            self.code = code
-            self.conclude(slot, ended)
-        return self.close_output([self.names[slot] for slot in waiting])
+        return self.decide_all(True)
 
     def dump(self, key: Any) -> bytes:
-        """One key's state, with any held rows. It is empty for a key that the gate does not know."""
-        return SAVED.pack(*np.asarray(self.table)[self.slots[key]].tolist()) if key in self.slots else b""
+        """One key's state, with any held rows. It is empty for a key that the buffer does not know."""
+        if key not in self.slots:
+            return b""
+        slot = self.slots[key]
+        return pack(self.clocks.dump(slot), self.holding.get(slot), *self.taken.dump(slot))
 
-    def load(self, key: Any, data: bytes) -> None:
-        """Put back what `dump` gave."""
+    def load(self, key: Any, data: bytes, tied: Iterable[complex] = ()) -> None:
+        """Put back what `dump` gave. `tied` is what version 0.1.0 kept beside it: recent rows, as time + reading j."""
+        self.drop(key)
         if not data:
-            self.drop(key)
             return
-        state = np.array(SAVED.unpack(data)) if len(data) == SAVED.size else np.full(WIDTH, np.nan)
-        times_fit = (np.abs(state[[FIRST, SECOND]]) <= LARGEST).all() and state[LATEST] <= LARGEST
-        rows_fit = (np.abs(state[[FIRST + 3, SECOND + 3]]) < 2.0**63).all()
-        if not (times_fit and rows_fit and state[STEP] >= 0 and state[HELD] in (0, 1, 2)):
-            raise InputError("the saved order of a key's times is damaged")
-        slot = self.slot_of(key)
-        np.asarray(self.table)[slot] = state
+        try:
+            saved = unpack(data)
+            slot = self.slot_of(key)
+            self.taken.load(slot, saved.unmerged, saved.stretches)
+        except (ValueError, struct.error):
+            self.drop(key)
+            raise InputError("the saved order of a key's times is damaged") from None
+        self.clocks.load(slot, saved.clock)
+        saved.held.tied.update({row.imag: None for row in tied if row.real == saved.clock[0]})
+        self.keep_if_needed(slot, saved.held)
         self.keyed = self.keyed or key is not None
 
     def drop(self, key: Any) -> None:
         """Forget a key, with any held rows."""
         if key not in self.slots:
             return
-        slot = self.slots.pop(key)
+        slot, last = self.slots.pop(key), len(self.names) - 1
         moved = self.names.pop()
-        if slot < len(self.names):
-            table = np.asarray(self.table)
-            table[slot] = table[len(self.names)]
+        self.holding.pop(slot, None)
+        self.clocks.move(last, slot)
+        self.taken.move(last, slot)
+        if slot < last:
             self.names[slot] = moved
             self.slots[moved] = slot
+            if last in self.holding:
+                self.holding[slot] = self.holding.pop(last)
 
     def slot_of(self, key: Any) -> int:
         found = self.slots.get(key)
         if found is not None:
             return found
         slot = len(self.names)
-        if slot == self.table.shape[0]:
-            grown = np.empty((2 * slot, WIDTH))
-            grown[:slot] = self.table
-            self.table = grown
-        for field in range(WIDTH):
-            self.table[slot, field] = 0.0
-        self.table[slot, LATEST] = -INFINITY
+        if slot == self.room:
+            self.room = max(2 * slot, 16)
+            self.clocks.reserve(self.room)
+            self.taken.reserve(self.room)
         self.slots[key] = slot
         self.names.append(key)
         return slot
@@ -200,100 +180,117 @@ class Gate:
                 slots[codes[i]] = self.slot_of(names[codes[i]])
         for i in range(codes.shape[0]):
             self.code = codes[i]
-            self.offer(slots[codes[i]], ts[i], ys[i], references[i], rows[i])
+            slot, t = slots[codes[i]], ts[i]
+            waits = len(self.holding) > 0 and slot in self.holding
+            tied = self.distinct and t == self.clocks.latest(slot)
+            if not (waits or tied) and self.clocks.is_ordinary(slot, t):
+                self.settle(slot, KEPT, t, ys[i], references[i], rows[i])
+            else:
+                held = self.holding.get(slot) or Held()
+                self.check_for_repeat(slot, held, (float(t), float(ys[i]), float(references[i]), float(rows[i])))
+                self.keep_if_needed(slot, held)
         return 0
 
-    def offer(self, slot: int, t: float, y: float, reference: float, row: float) -> None:
-        if self.table[slot, HELD] == 2 and t >= self.table[slot, LATEST]:
-            self.choose(slot, t)
-        if self.table[slot, HELD] == 1 and t >= self.table[slot, LATEST]:
-            if t < self.table[slot, FIRST] or self.may_be_unset_clock(slot, t):
-                self.hold(slot, SECOND, t, y, reference, row)
+    def keep_if_needed(self, slot: int, held: Held) -> None:
+        if held.doubted or held.suspected or held.expected or held.tied:
+            self.holding[slot] = held
+        else:
+            self.holding.pop(slot, None)
+
+    def check_for_repeat(self, slot: int, held: Held, row: Row) -> None:
+        t, y = row[0], row[1]
+        latest, ordinary = self.clocks.latest(slot), self.clocks.is_ordinary(slot, t)
+        fitting, ending = self.taken.fitting(slot, t, y), self.taken.ending_with(slot, t, y, held.expected)
+        if self.distinct and t == latest and _tie(y) in held.tied:
+            ending = self.taken.count(slot) - 1
+        goes_on = fitting >> held.expected if held.expected else 0  # with a repeat, into times from before a step back
+        if not (t < latest or goes_on or (t == latest and (self.distinct or held.suspected))):
+            fitting, ending = 0, -1
+        if ending >= 0:
+            self.confirm_repeat(slot, held, row, ending)
+            return
+        if held.suspected and (t < _last_time(held.suspected) or (t > latest and not fitting)):
+            self.end_suspected(slot, held, ordinary)
+        if not held.suspected:
+            if not fitting or (t == latest and not held.expected):
+                self.check_time(slot, held, row)
                 return
-            self.decide_first(slot, KEPT)
-        latest = self.table[slot, LATEST]
-        if t < latest:
-            self.emit(LATE, t, y, reference, row)
-        elif t - latest > LEAP * self.table[slot, STEP]:
-            self.hold(slot, FIRST, t, y, reference, row)
+            held.proofs = int(bool(held.doubted) and _last_time(held.doubted) <= t < latest)
+        elif fitting & held.candidates:
+            fitting &= held.candidates
+        else:  # it fits no stretch, or the last row of the one that it would repeat has not come
+            held.proofs += 1
+        held.candidates = fitting
+        held.suspected.append(row)
+        if held.proofs >= PROOFS + bool(held.expected):
+            self.acquit(slot, held)
+        elif len(held.suspected) > MOST_SUSPECTED:
+            self.settle_row(slot, held, LATE, held.suspected.pop(0))
+
+    def confirm_repeat(self, slot: int, held: Held, row: Row, stretch: int) -> None:
+        held.suspected.append(row)
+        self.set_aside(slot, held, REPEATED)
+        held.expected = (stretch + 1) % self.taken.count(slot)
+
+    def end_suspected(self, slot: int, held: Held, caught_up: bool) -> None:
+        """Their run has ended, and they were neither shown to be repeats nor to be new."""
+        if caught_up and held.proofs and not held.expected:
+            self.acquit(slot, held)
         else:
-            self.advance(slot, t)
-            self.emit(KEPT, t, y, reference, row)
+            self.set_aside(slot, held, LATE)
 
-    def may_be_unset_clock(self, slot: int, t: float) -> bool:
-        """Whether a key's very first row lies decades before `t`, as from a device that woke up in 1970."""
-        latest: float = self.table[slot, LATEST]
-        first: float = self.table[slot, FIRST]
-        return self.dated and latest == -INFINITY and t - first > 10 * YEAR
+    def set_aside(self, slot: int, held: Held, verdict: int) -> None:
+        """Odd rows within a repeat go with it: they were odd the first time too, and must not add up to a step."""
+        for odd in held.doubted:
+            self.settle_row(slot, held, LATE if odd[0] < self.clocks.latest(slot) else WILD, odd)
+        for row in held.suspected:
+            self.settle_row(slot, held, verdict, row)
+        held.doubted, held.suspected = [], []
 
-    def choose(self, slot: int, t: float) -> None:
-        """Let a third time decide between two held rows. At most one stays held."""
-        first, second = self.table[slot, FIRST], self.table[slot, SECOND]
-        if second > first:
-            unset = t >= second and second - first > WILD_DATED_STEPS * (t - second)
-            self.decide_first(slot, WILD if unset else KEPT)
-        elif t < first:
-            self.decide_first(slot, WILD)
-        else:
-            self.refuse_second(slot)
+    def acquit(self, slot: int, held: Held) -> None:
+        rows, held.suspected = held.suspected, []
+        for row in rows:
+            self.check_time(slot, held, row)
 
-    def conclude(self, slot: int, ended: bool) -> None:
-        """Decide a key's held rows with no later row to go by."""
-        if self.table[slot, HELD] == 2:
-            first, second = self.table[slot, FIRST], self.table[slot, SECOND]
-            if second > first:
-                self.decide_first(slot, KEPT)
-                if not ended:
-                    return
-            elif self.is_wild(slot, first - second) or second - self.table[slot, LATEST] <= self.table[slot, STEP]:
-                self.decide_first(slot, WILD)
-            else:
-                self.refuse_second(slot)
-        self.decide_first(slot, WILD if ended and not self.is_plausible(slot) else KEPT)
+    def check_time(self, slot: int, held: Held, row: Row) -> None:
+        if self.distinct and (row[0], _tie(row[1])) in [(other[0], _tie(other[1])) for other in held.doubted]:
+            self.settle_row(slot, held, REPEATED, row)  # or a wild time would confirm itself
+            return
+        held.doubted.append(row)
+        self.decide_doubted(slot, held, False)
 
-    def is_plausible(self, slot: int) -> bool:
-        """Whether one row is held, and the rows before it do not show it to be wild."""
-        if self.table[slot, HELD] != 1:
-            return False
-        leap = self.table[slot, FIRST] - self.table[slot, LATEST]
-        return not (self.table[slot, STEP] > 0 and self.is_wild(slot, leap))
+    def decide_doubted(self, slot: int, held: Held, ended: bool) -> None:
+        while held.doubted and (verdict := self.clocks.judge(slot, held.doubted, ended)) != UNDECIDED:
+            self.settle_row(slot, held, verdict, held.doubted.pop(0))
 
-    def is_wild(self, slot: int, leap: float) -> bool:
-        usual: float = self.table[slot, STEP]
-        return leap > max(YEAR, WILD_DATED_STEPS * usual) if self.dated else leap > WILD_STEPS * usual
+    def decide_all(self, ended: bool) -> Verdict:
+        waiting = [(slot, held) for slot, held in sorted(self.holding.items()) if held.doubted or held.suspected]
+        self.open_output(0)
+        for code, (slot, held) in enumerate(waiting):
+            self.code = code
+            if ended and held.suspected:
+                self.end_suspected(slot, held, True)
+            self.decide_doubted(slot, held, ended)
+            self.keep_if_needed(slot, held)
+        return self.close_output([self.names[slot] for slot, _ in waiting])
 
-    def advance(self, slot: int, t: float) -> None:
-        gap, usual = t - self.table[slot, LATEST], self.table[slot, STEP]
-        if 0 < gap < INFINITY:
-            # A running mean that one long gap cannot inflate, and that soon forgets a long first step.
-            usual = gap if usual == 0 else usual + (min(gap, LEAP * usual) - usual) / 8
-            self.table[slot, STEP] = usual
-        self.table[slot, LATEST] = t
+    def settle_row(self, slot: int, held: Held, verdict: int, row: Row) -> None:
+        if verdict <= STEPPED:
+            held.expected = 0
+            if row[0] != self.clocks.latest(slot):
+                held.tied.clear()
+            elif self.distinct and len(held.tied) < MOST_TIED:
+                held.tied[_tie(self.taken.last_reading(slot))] = None
+        self.settle(slot, verdict, row[0], row[1], row[2], row[3])
 
-    def hold(self, slot: int, at: int, t: float, y: float, reference: float, row: float) -> None:
-        self.table[slot, at] = t
-        self.table[slot, at + 1] = y
-        self.table[slot, at + 2] = reference
-        self.table[slot, at + 3] = row
-        self.table[slot, HELD] += 1
-
-    def decide_first(self, slot: int, verdict: int) -> None:
-        if verdict == KEPT:
-            self.advance(slot, self.table[slot, FIRST])
-        self.emit_held(slot, FIRST, verdict)
-        for field in range(4):
-            self.table[slot, FIRST + field] = self.table[slot, SECOND + field]
-
-    def refuse_second(self, slot: int) -> None:
-        self.emit_held(slot, SECOND, LATE)
-
-    def emit_held(self, slot: int, at: int, verdict: int) -> None:
-        self.table[slot, HELD] -= 1
-        t, y = self.table[slot, at], self.table[slot, at + 1]
-        self.emit(verdict, t, y, self.table[slot, at + 2], self.table[slot, at + 3])
-
-    def emit(self, verdict: int, t: float, y: float, reference: float, row: float) -> None:
+    def settle(self, slot: int, verdict: int, t: float, y: float, reference: float, row: float) -> int:
+        if verdict <= STEPPED:
+            self.clocks.advance(slot, t, verdict == STEPPED)
+            self.taken.add(slot, t, y)
         at = self.written
+        if at == self.codes.shape[0]:
+            self.output = np.pad(self.output, [(0, 0), (0, at + 1)])
+            self.codes, self.verdicts = np.pad(self.codes, (0, at + 1)), np.pad(self.verdicts, (0, at + 1))
         self.output[0, at] = t
         self.output[1, at] = y
         self.output[2, at] = reference
@@ -301,8 +298,11 @@ class Gate:
         self.codes[at] = self.code
         self.verdicts[at] = verdict
         self.written = at + 1
+        return 0
 
-    def open_output(self, room: int) -> None:
+    def open_output(self, rows: int) -> None:
+        self.clocks.look_at_wall_clock(self.wall_clock(), self.clock.zone is not None)
+        room = rows + 16  # for a few that were held
         self.output = np.empty((4, room))
         self.codes = np.empty(room, np.int32)
         self.verdicts = np.empty(room, np.int8)
@@ -312,13 +312,23 @@ class Gate:
     def close_output(self, names: Sequence[Any]) -> Verdict:
         ts, ys, references, rows = np.asarray(self.output)[:, : self.written]
         verdicts = np.asarray(self.verdicts)[: self.written]
+        steps = verdicts == STEPPED
         decided = Batch(
             ys,
             Timeline(ts, self.clock),
             Keys(np.asarray(self.codes)[: self.written], names) if self.keyed else None,
             references if self.has_reference else None,
             rows.astype(np.int64) if self.has_rows else None,
+            steps if steps.any() else None,
         )
         if not verdicts.any():
-            return Verdict(decided, decided[:0], decided[:0])
-        return Verdict(decided[verdicts == KEPT], decided[verdicts == LATE], decided[verdicts == WILD])
+            return Verdict(decided, decided[:0], decided[:0], decided[:0])
+        return Verdict(decided[verdicts <= STEPPED], *[decided[verdicts == kind] for kind in (LATE, WILD, REPEATED)])
+
+
+def _last_time(rows: list[Row]) -> float:
+    return rows[len(rows) - 1][0]  # compiled code has no negative indices
+
+
+def _tie(reading: float) -> float:
+    return reading if reading == reading else INFINITY  # NaN would differ from itself

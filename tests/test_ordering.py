@@ -6,160 +6,277 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamtrack.batch import Batch, Keys
+from streamtrack import Fleet, Model, Tracker
+from streamtrack.batch import Batch, Keys, by_key
 from streamtrack.clock import DATETIMES, NUMBERS, Timeline
 from streamtrack.errors import InputError
-from streamtrack.ordering import Gate
+from streamtrack.ordering import ReorderBuffer
 
-YEAR = 365.25 * 86400
+DAY, YEAR = 86400.0, 365.25 * 86400
 NOW, FUTURE = 56 * YEAR, 129 * YEAR  # 2026 and 2099
-ROWS = st.lists(st.tuples(st.integers(0, 2), st.sampled_from([*range(12), 40, 41, 1e9, -1e9])), max_size=40)
+PRESENT = NOW + YEAR
+# A stream as stretches: where the clock jumps, how many rows follow, and how many rows then come again.
+JUMPS = st.sampled_from([0, 0, 3, 20, 300, 1e5, 1e9, -1, -4, -30, -300, -1e5, -1e9])
+STRETCHES = st.lists(st.tuples(JUMPS, st.integers(1, 30), st.sampled_from([0, 0, 1, 9, 70])), min_size=1, max_size=8)
 
 
-def batch(times, codes=None, clock=NUMBERS, first=0):
+def batch(times, codes=None, clock=NUMBERS, first=0, readings=None):
     rows = np.arange(first, first + len(times))
     keys = None if codes is None else Keys(np.array(codes, np.int32), ["a", "b", "c"])
-    return Batch(rows * 10.0, Timeline(np.array(times, float), clock), keys, rows * 100.0, rows)
+    readings = rows * 10.0 if readings is None else np.array(readings, float)
+    return Batch(readings, Timeline(np.array(times, float), clock), keys, rows * 100.0, rows)
+
+
+def new_buffer(distinct=False):
+    return ReorderBuffer(distinct, lambda: PRESENT)
 
 
 def decided(verdicts):
-    """The rows kept, late and wild, each in the order given."""
-    return [[row for verdict in verdicts for row in verdict[part].rows.tolist()] for part in range(3)]
+    """The rows kept, late, wild and repeated, and those at which the clock stepped."""
+    parts = [[row for verdict in verdicts for row in verdict[part].rows.tolist()] for part in range(4)]
+    kept = [verdict.kept for verdict in verdicts if verdict.kept.steps is not None]
+    return [*parts, [row for part in kept for row in part.rows[part.steps].tolist()]]
 
 
-def sift(times, codes=None, clock=NUMBERS):
-    gate = Gate()
-    return decided([gate.sift(batch(times, codes, clock)), gate.finish()]) if times else [[], [], []]
+def replay(times, codes=None, clock=NUMBERS, readings=None, distinct=False):
+    buffer = new_buffer(distinct)
+    return decided([buffer.push(batch(times, codes, clock, 0, readings)), buffer.finish()])
+
+
+def stream(stretches, levels):
+    """Times and readings, which take so many different values."""
+    random, rows, now = np.random.default_rng(0), [], NOW
+    for jump, count, again in stretches:
+        rows += [(now + 60 * (jump + i), float(random.integers(levels))) for i in range(count)]
+        now += 60 * (count + jump * (count > 3))
+        rows += rows[-again:] if again else []
+    return map(list, zip(*rows, strict=True))
 
 
 @pytest.mark.parametrize(
-    ("times", "late", "wild"),
+    ("times", "late", "wild", "steps"),
     [
-        ([1], [], []),
-        ([1, 1, 1, 2, 2], [], []),
-        ([1, 2, 3, 2, 1, 3, 4], [3, 4], []),
-        ([1, 2, 3, 50, 51], [], []),
-        ([1, 2, 3, 50], [], []),
-        ([1, 2, 3, 1e9, 1e9 + 1], [], []),
-        ([0, 1e9, 1e9 + 1, 1e9 + 2], [], []),
-        ([1, 2, 3, 50, 4, 5], [], [3]),
-        ([1, 2, 3, 12, 4, 5], [], [3]),
-        ([1, 2, 3, 50, 4, 51], [4], []),
-        ([1, 2, 3, 50, 4], [], [3]),
-        ([1, 2, 3, 1e9], [], [3]),
-        ([1, 2, 3, 1e9, 4, 5, 2e9, 6, 7], [], [3, 6]),
+        ([1], [], [], []),
+        ([1, 1, 1, 2, 2], [], [], []),
+        ([1, 2, 3, 2, 1, 3, 4], [3, 4], [], []),
+        ([1, 2, 3, 2, 4], [3], [], []),
+        ([1, 2, 3, 4, 5, 6, 7, 1.5, 2.5, 3.5, 8], [7, 8, 9], [], []),
+        ([1, 2, 3, 90, 91], [], [], []),
+        ([1, 2, 3, 90], [], [], []),
+        ([1, 2, 3, 1e9, 1e9 + 1], [], [], []),
+        ([0, 1e9, 1e9 + 1, 1e9 + 2], [], [], []),
+        ([1, 1e9, 3, 4], [], [1], []),
+        ([1, 2, 3, 90, 4, 5], [], [3], []),
+        ([1, 2, 3, 12, 4, 5], [], [], [4]),
+        ([1, 2, 3, 90, 2, 91], [4], [], []),
+        ([1, 2, 3, 90, 4], [], [3], []),
+        ([1, 2, 3, 1e9], [], [3], []),
+        ([1, 2, 3, 1e9, 4, 5, 2e9, 6, 7], [], [3, 6], []),
+        ([1, 2, 3, 1e9, 1e9 + 1, 1e9 + 2, 4], [], [3, 4, 5], []),
+        ([7, 8, 9, 0, 1, 2, 3, 4], [], [], [3]),
+        ([7, 8, 9, 0, 0, 0, 0, 0], [], [], [3]),
+        ([97, 98, 99, 0, 1, 2, 3, 4, 100, 101], [], [], [3, 8]),
     ],
 )
-def test_what_is_set_aside(times, late, wild):
+def test_what_is_set_aside(times, late, wild, steps):
     kept = [row for row in range(len(times)) if row not in late + wild]
-    assert sift(times) == [kept, late, wild]
+    assert replay(times) == [kept, late, wild, [], steps]
 
 
 @pytest.mark.parametrize("step", [1, 3600, 86400])
-@pytest.mark.parametrize("stray", [FUTURE, 0.0])
-@pytest.mark.parametrize("at", range(8))
-def test_one_wild_date_costs_one_row_wherever_it_stands(at, stray, step):
-    times = [NOW + step * i for i in range(8)]
-    times[at] = stray
-    kept, late, wild = sift(times, clock=DATETIMES)
-    assert kept == [row for row in range(8) if row != at]
-    assert late + wild == [at]
+@pytest.mark.parametrize("stray", [FUTURE, NOW + 10 * YEAR, 0.0])
+@pytest.mark.parametrize("count", [1, 2])
+def test_wild_dates_cost_their_rows_wherever_they_stand(count, stray, step):
+    for at in range(count == 2 and not stray, 9 - count):  # two first rows of 1970 confirm each other
+        times = [stray + step * i if at <= i < at + count else NOW + step * i for i in range(8)]
+        times = [min(t, step) if t < NOW else t for t in times]
+        assert replay(times, clock=DATETIMES)[0] == [row for row in range(8) if not at <= row < at + count]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 50])
+@pytest.mark.parametrize("error", [*(sign * size for sign in (1, -1) for size in (3, 8, 40, 60, 5e3, 5e4, 6e6))])
+def test_wrong_times_never_cost_the_rows_after_them(error, count):
+    times = NOW + 60 * np.arange(300.0)
+    times[100 : 100 + count] += 60 * error
+    kept = replay(times, clock=DATETIMES, readings=np.random.default_rng(0).normal(size=300))[0]
+    assert set(range(300)) - set(kept) <= set(range(100, 100 + count))
+
+
+@pytest.mark.parametrize("step", [1, 10, 60, 600, 900, 1800])
+@pytest.mark.parametrize("slope", [0, 1])
+def test_the_repeated_hour_is_kept_whole(step, slope):
+    times = NOW + step * np.arange(20_000.0)
+    times[10_000:] -= 3600
+    readings = slope * np.arange(20_000) + np.random.default_rng(step).normal(size=20_000)
+    assert replay(times, clock=DATETIMES, readings=readings) == [list(range(20_000)), [], [], [], [10_000]]
+
+
+def test_a_flat_signal_that_rises_in_the_repeated_hour_is_not_taken_for_a_repeat():
+    times, readings = np.r_[0:200, 140:300], np.full(360, 50)
+    readings[220:226] = 95
+    assert set(range(220, 360)) <= set(replay(times, readings=readings)[0])
+
+
+def test_an_uptime_that_restarts_again_and_again():
+    random = np.random.default_rng(0)
+    lengths = random.integers(20, 2000, 40)
+    times = np.concatenate([random.uniform(0, 30) + np.arange(length) for length in lengths])
+    kept, *_, steps = replay(times, readings=random.normal(size=len(times)))
+    assert (len(kept), steps) == (len(times), np.cumsum(lengths)[:-1].tolist())
+
+
+@pytest.mark.parametrize("back", [1, 2, 5, 30, 1000, 15_000, 29_990, 30_000])
+@pytest.mark.parametrize("odd", [False, True])
+def test_an_overlap_of_any_length_counts_once(back, odd):
+    times, readings = np.arange(30_100.0), np.random.default_rng(0).normal(size=30_100).round(1)
+    readings[::7] = np.nan
+    if odd:
+        times[500::1000] += 1e6
+        times[700::1000] -= 50
+        times[20_000:] -= 60
+    rows = np.r_[0:30_000, 30_000 - back : 30_100]
+    kept = replay(times[rows], readings=readings[rows], distinct=back == 1)[0]
+    assert rows[kept].tolist() == replay(times, readings=readings)[0]
+
+
+def test_years_with_many_small_steps_are_known_when_they_come_again():
+    times = np.arange(100_000.0) - 60 * (np.arange(100_000) // 3000)
+    readings = np.random.default_rng(0).normal(size=100_000)
+    assert replay(np.tile(times, 2), readings=np.tile(readings, 2))[0] == list(range(100_000))
+
+
+@pytest.mark.parametrize("count", [20, 2000])
+def test_a_steady_signal_is_taken_at_once_after_a_clock_that_was_ahead_is_put_right(count):
+    times, buffer = np.arange(1005.0 + count), new_buffer()
+    times[1000:-5] += 50_000
+    assert len(buffer.push(batch(times, readings=np.zeros(len(times)))).kept) == len(times)
+
+
+def test_the_record_of_a_key_grows_with_the_logarithm_of_its_rows():
+    buffer = new_buffer()
+    buffer.push(batch(np.arange(200_000)))
+    assert len(buffer.dump(None)) < 2200
+    assert decided([buffer.push(batch([0]))])[3] == [0]
 
 
 def test_a_last_reading_after_months_of_silence_is_kept():
-    assert sift([NOW, NOW + 1, NOW + 2, NOW + YEAR / 2], clock=DATETIMES)[0] == [0, 1, 2, 3]
+    assert replay([NOW, NOW + 1, NOW + 2, NOW + YEAR / 2], clock=DATETIMES)[0] == [0, 1, 2, 3]
 
 
-def test_an_ordinary_row_is_not_held():
-    gate = Gate()
-    gate.sift(batch([1, 2, 3]))
-    for t in (4, 4, 5, 8, 9):
-        assert gate.sift(batch([t])).kept.times.seconds.tolist() == [t]
-    assert gate.held == 0
+def test_an_ordinary_row_is_not_held_nor_one_that_the_wall_clock_confirms():
+    buffer = new_buffer()
+    for t in (NOW + 1, NOW + 2, NOW + 4, NOW + 4, NOW + 5, NOW + 40, PRESENT):
+        assert buffer.push(batch([t], clock=DATETIMES)).kept.times.seconds.tolist() == [t]
+    assert buffer.held == 0
 
 
 def test_a_held_row_comes_back_whole():
-    gate = Gate()
-    assert not len(gate.sift(batch([7], [1], DATETIMES, first=3)).kept)
-    kept = gate.finish().kept
+    buffer = new_buffer()
+    assert not len(buffer.push(batch([FUTURE], [1], DATETIMES, first=3)).kept)
+    assert not len(buffer.pause().kept)
+    kept = buffer.finish().kept
     assert (kept.readings[0], kept.reference[0], kept.rows[0], kept.times.clock) == (30, 300, 3, DATETIMES)
     assert kept.keys.names[kept.keys.codes[0]] == "b"
 
 
-def test_release_lets_go_of_all_but_the_future():
-    gate = Gate()
-    gate.sift(batch([NOW, FUTURE], [0, 1], DATETIMES))
-    assert decided([gate.release(NOW + 60)]) == [[0], [], []]
-    assert decided([gate.sift(batch([NOW + 1, NOW + 2], [1, 1], DATETIMES, first=2)), gate.finish()])[2] == [1]
-
-
-def test_a_pause_keeps_back_only_what_looks_wild():
-    gate = Gate()
-    gate.sift(batch([1, 2, 3, 50, 1, 2, 3, 1e9, 7], [0, 0, 0, 0, 1, 1, 1, 1, 2]))
-    assert decided([gate.pause()]) == [[3, 8], [], []]
-    assert decided([gate.sift(batch([4, 5], [1, 1], first=9))]) == [[9, 10], [], [7]]
-
-
-@given(ROWS, st.sampled_from([NUMBERS, DATETIMES]))
-def test_each_row_is_decided_once_and_each_key_alone(rows, clock):
-    codes, times = [code for code, _ in rows], [t for _, t in rows]
-    kept, late, wild = sift(times, codes, clock)
-    assert sorted(kept + late + wild) == list(range(len(rows)))
-    for key in range(3):
-        own = [row for row in range(len(rows)) if codes[row] == key]
+@given(STRETCHES, st.sampled_from([2, 1000]), st.sampled_from([NUMBERS, DATETIMES]), st.randoms())
+def test_each_row_is_decided_once_and_each_key_alone(stretches, levels, clock, random):
+    times, readings = stream(stretches, levels)
+    codes = [random.randrange(2) for _ in times]
+    kept, late, wild, repeated, steps = replay(times, codes, clock, readings)
+    assert sorted(kept + late + wild + repeated) == list(range(len(times)))
+    for key in set(codes):
+        own = [row for row in range(len(times)) if codes[row] == key]
         passed = [row for row in kept if codes[row] == key]
-        assert all(a < b and times[a] <= times[b] for a, b in pairwise(passed))
-        assert passed == [own[row] for row in sift([times[row] for row in own], clock=clock)[0]]
+        assert all(a < b and (times[a] <= times[b] or b in steps) for a, b in pairwise(passed))
+        alone = replay([times[row] for row in own], None, clock, [readings[row] for row in own])
+        assert passed == [own[row] for row in alone[0]]
 
 
-@given(ROWS.filter(len), st.sets(st.integers(1, 39)), st.sampled_from([NUMBERS, DATETIMES]))
-def test_neither_cuts_nor_saving_change_the_result(rows, cuts, clock):
-    codes, times = [code for code, _ in rows], [t for _, t in rows]
-    whole, saved, verdicts = batch(times, codes, clock), {}, []
-    for start, end in pairwise([0, *sorted(cut for cut in cuts if cut < len(rows)), len(rows)]):
-        gate = Gate()
-        for key, data in saved.items():
-            gate.load(key, data)
-        verdicts.append(gate.sift(whole[start:end]))
-        saved |= {key: gate.dump(key) for key in ("abc"[code] for code in codes[start:end])}
-    assert decided([*verdicts, gate.finish()]) == sift(times, codes, clock)
+@given(STRETCHES, st.sampled_from([2, 1000]), st.sets(st.integers(1, 200)), st.booleans(), st.booleans())
+def test_neither_cuts_nor_pauses_nor_saving_change_the_result(stretches, levels, cuts, dated, distinct):
+    times, readings = stream(stretches, levels)
+    clock, saved, verdicts = DATETIMES if dated else NUMBERS, b"", []
+    whole = batch(times, None, clock, 0, readings)
+    for start, end in pairwise([0, *sorted(cut for cut in cuts if cut < len(times)), len(times)]):
+        buffer = new_buffer(distinct)
+        buffer.load(None, saved)
+        verdicts += [buffer.push(whole[start:end]), buffer.pause()]
+        saved = buffer.dump(None)
+    assert decided([*verdicts, buffer.finish()]) == replay(times, None, clock, readings, distinct)
 
 
 @pytest.mark.parametrize("clock", [NUMBERS, DATETIMES])
-@pytest.mark.parametrize("length", [3, 4, 6])
-def test_every_short_sequence_comes_out_in_order(length, clock):
+@pytest.mark.parametrize("length", [3, 5])
+def test_every_short_sequence_can_be_tracked(length, clock):
     times = np.array(list(product([0, 1, 2, 40, 1e9, 1e9 + 1], repeat=length)))
     keys = Keys(np.repeat(np.arange(len(times), dtype=np.int32), length), range(len(times)))
-    gate = Gate()
-    whole = Batch(np.zeros(times.size), Timeline(times.ravel(), clock), keys, None, np.arange(times.size))
-    kept, late, wild = decided([gate.sift(whole), gate.finish()])
-    assert sorted(kept + late + wild) == list(range(times.size))
-    rows = np.array(sorted(kept, key=lambda row: row // length))
-    assert (np.diff(rows) > 0).all()
-    assert (np.diff(times.ravel()[rows])[np.diff(rows // length) == 0] >= 0).all()
+    buffer, fleet = new_buffer(), Fleet(Tracker(above=1, model=Model(0, 1, 1)))
+    whole = Batch(np.arange(times.size) % 2.0, Timeline(times.ravel(), clock), keys, None, np.arange(times.size))
+    verdicts = [buffer.push(whole), buffer.finish()]
+    kept, late, wild, repeated, _ = decided(verdicts)
+    assert sorted(kept + late + wild + repeated) == list(range(times.size))
+    for verdict in verdicts:
+        fleet.update_batch(verdict.kept)
+    assert sum(fleet[key].count for key in fleet) == len(kept)
+
+
+def test_a_stream_gathered_by_key_has_no_steps():
+    verdict = new_buffer().push(batch([70, 80, 90, 0, 10, 20, 30, 40]))
+    assert by_key([verdict.kept[:2], verdict.kept[2:]])[None].times.seconds.tolist() == list(range(-30, 50, 10))
 
 
 def test_dropping_a_key_leaves_the_others():
-    gate = Gate()
-    gate.sift(batch([5, 6, 7] * 3, [0, 0, 0, 1, 1, 1, 2, 2, 2]))
-    gate.drop("a")
-    assert (len(gate), "a" in gate, gate.dump("a")) == (2, False, b"")
-    assert decided([gate.sift(batch([1, 1, 1], [0, 1, 2])), gate.finish()]) == [[0], [1, 2], []]
+    buffer = new_buffer()
+    buffer.push(batch([5, 6, 7] * 3 + [900], [0, 0, 0, 1, 1, 1, 2, 2, 2, 2]))
+    before = buffer.dump("c")
+    buffer.drop("a")
+    assert (len(buffer), "a" in buffer, buffer.dump("a"), buffer.dump("c")) == (2, False, b"", before)
+    assert decided([buffer.push(batch([1, 1], [0, 1])), buffer.finish()])[:2] == [[0, 9], [1]]
 
 
 def test_many_keys():
-    keys = Keys(np.tile(np.arange(5000, dtype=np.int32), 4), list(range(5000)))
-    verdict = Gate().sift(Batch(np.zeros(20000), Timeline(np.repeat([1.0, 2, 3, 2], 5000)), keys))
-    assert (len(verdict.kept), len(verdict.late)) == (15000, 5000)
+    keys = Keys(np.tile(np.arange(5000, dtype=np.int32), 5), list(range(5000)))
+    verdict = new_buffer().push(Batch(np.arange(25000.0), Timeline(np.repeat([1.0, 2, 3, 2, 4], 5000)), keys))
+    assert (len(verdict.kept), len(verdict.late)) == (20000, 5000)
+
+
+@pytest.mark.parametrize(
+    ("saved", "times", "expected"),
+    [
+        ((-np.inf, 0, 1, 5, 1, 0, 77, 0, 0, 0, 0), [6], [[77, 0], [], [], [], []]),
+        ((3, 1, 2, 1e9, 1, 0, 77, 4, 1, 0, 78), [5], [[78, 0], [], [77], [], []]),
+        ((50, 1, *[0] * 9), [*range(40, 52)], [[11], [*range(11)], [], [], []]),  # a redelivery
+        ((9e9, 1, *[0] * 9), [*range(40, 46)], [[*range(6)], [], [], [], [0]]),  # it had taken a wild time
+    ],
+)
+def test_the_state_of_the_first_release_goes_on(saved, times, expected):
+    buffer = new_buffer()
+    buffer.load(None, struct.pack("<11d", *saved))
+    assert decided([buffer.push(batch(times))]) == expected
 
 
 @pytest.mark.parametrize("data", [b"x", struct.pack("<11d", 0, 0, 7, *[0] * 8), struct.pack("<11d", *[np.nan] * 11)])
 def test_damaged_state_is_refused(data):
     with pytest.raises(InputError, match="damaged"):
-        Gate().load("a", data)
+        new_buffer().load("a", data)
+
+
+@given(st.integers(0, 71), st.integers(0, 255))
+def test_a_changed_byte_of_state_is_refused_or_harmless(at, byte):
+    buffer = new_buffer()
+    buffer.push(batch([*range(100), 20, 21]))
+    data = bytearray(buffer.dump(None))
+    data[at] = byte
+    try:
+        buffer.load(None, bytes(data))
+    except InputError:
+        assert None not in buffer
+    else:
+        assert set(range(90, 100)) <= set(decided([buffer.push(batch(range(200, 300))), buffer.finish()])[0])
 
 
 @pytest.mark.parametrize("bad", [batch([1, np.nan]), batch([1], [3]), batch([1], [-1]), batch([1, 2], [0])])
 def test_a_malformed_batch_is_refused(bad):
     with pytest.raises(InputError):
-        Gate().sift(bad)
+        new_buffer().push(bad)

@@ -37,8 +37,9 @@ class LineReader:
     come then. InputError is raised for an unknown column, for rows that run from new to old, and where only an option
     can tell units apart or say how dates or numbers are meant. A header that comes again is set aside.
 
-    Batches are not yet in time order: pass each to `Gate.sift`, and its verdict to `tally.count`. `position` holds
-    what has been settled and counted, for a new reader to go on from; the place in the source is the caller's to keep.
+    Batches are not yet in time order: pass each to `ReorderBuffer.push`, and its verdict to `tally.count`.
+    `position` holds what has been settled and counted, for a new reader to go on from; the place in the source is the
+    caller's to keep.
     """
 
     def __init__(self, options: ReadOptions | None = None, position: dict[str, Any] | None = None) -> None:

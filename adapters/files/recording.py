@@ -1,8 +1,6 @@
 """Replaying a file, from its start or from a saved position."""
 
-import math
 import os
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -27,7 +25,7 @@ from streamtrack.adapters.files.text import Text
 from streamtrack.batch import Batch
 from streamtrack.clock import Clock
 from streamtrack.errors import InputError
-from streamtrack.ordering import Gate, Verdict
+from streamtrack.ordering import ReorderBuffer, Verdict
 
 
 class Recording:
@@ -36,10 +34,10 @@ class Recording:
     `reference` names the column that fills `Batch.reference`; with `reference_optional` the file may lack it.
 
     **Going on later.** A `resumable` recording treats the file as one that may grow. It leaves a last line without
-    its end unread, leaves in the gate a last row whose time looks wild, and refuses a file whose newest row is
-    first. After each batch, `position` and the gate's state together say where it stands, and `touched` lists the
-    keys whose gate state that batch changed; so it also yields empty batches. To go on, open the file with the same
-    options, that `position`, and a `gate` with those states loaded. The rows up to the position are checked against
+    its end unread, leaves in the buffer last rows whose time is in doubt, and refuses a file whose newest row is
+    first. After each batch, `position` and the buffer's state together say where it stands, and `touched` lists the
+    keys whose buffer state that batch changed; so it also yields empty batches. To go on, open the file with the same
+    options, that `position`, and a `buffer` with those states loaded. The rows up to the position are checked against
     its checksum on opening, and any other input is refused. The counts in `summary` go on from the saved ones.
     """
 
@@ -52,12 +50,12 @@ class Recording:
         reference_optional: bool = False,
         resumable: bool = False,
         position: dict[str, Any] | None = None,
-        gate: Gate | None = None,
+        buffer: ReorderBuffer | None = None,
     ) -> None:
         self.name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
         self.options = options or ReadOptions()
         self.resumable = resumable or position is not None
-        self.gate = Gate() if gate is None else gate
+        self.buffer = ReorderBuffer() if buffer is None else buffer
         self.touched: Sequence[Any] = []
         self.newest_first = False
         self._stack = ExitStack()
@@ -132,7 +130,7 @@ class Recording:
             lines.append("  if the file holds several units, name the column that tells them apart with --key")
         if self._parser.footer:
             lines.append(f"  {len(self._parser.footer)} unreadable at the end, from {self._parser.problem}")
-        if self.resumable and (held := self.gate.held):
+        if self.resumable and (held := self.buffer.held):
             lines.append(f"  {held:,} held until a later row confirms the time")
         if self._text and self._text.unfinished:
             lines.append(f"  line {self._text.unfinished} has no line end yet, and is left for the next run")
@@ -144,14 +142,13 @@ class Recording:
         self._started = True
         with self._naming_errors():
             for batch in self._backwards() if self.newest_first else self._forwards():
-                yield from self._passed(self.gate.sift(batch))
+                yield from self._passed(self.buffer.push(batch))
             if self.resumable:
-                tomorrow = time.time() + 86400 if self.dated else math.inf
-                yield from self._passed(self.gate.pause(tomorrow))
+                yield from self._passed(self.buffer.pause())
             else:
                 self.tally.note("footer", self._parser.footer)
                 self._parser.footer = []
-                yield from self._passed(self.gate.finish())
+                yield from self._passed(self.buffer.finish())
         self.close()
 
     def _passed(self, verdict: Verdict) -> Iterator[Batch]:
@@ -161,7 +158,7 @@ class Recording:
             yield self._in_file_order(verdict.kept)
 
     def _in_file_order(self, batch: Batch) -> Batch:
-        """Put the rows that the gate held back among those of the other keys."""
+        """Put the rows that the buffer held back among those of the other keys."""
         if batch.rows is None:
             return batch
         places = -batch.rows if self.newest_first else batch.rows

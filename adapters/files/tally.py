@@ -11,6 +11,7 @@ from streamtrack.ordering import Verdict
 
 PLACES = 5  # stretches of lines that are named for each reason
 LATE, WILD, UNREADABLE = "time steps back", "time far from its neighbours'", "unreadable"
+REPEATED = "read before"
 
 
 def counted(count: int, noun: str) -> str:
@@ -23,6 +24,8 @@ class Tally:
     missing: int = 0
     set_aside: dict[str, int] = field(default_factory=dict)  # by reason
     places: dict[str, list[list[int]]] = field(default_factory=dict)  # the first and last line of some stretches
+    steps: int = 0  # of a key's clock
+    stepped_at: list[int] = field(default_factory=list)  # some of their lines
 
     def note(self, reason: str, lines: Sequence[int] | NDArray[Any]) -> None:
         """Count lines as set aside."""
@@ -39,11 +42,15 @@ class Tally:
                 places.append([int(ordered[first]), int(ordered[last])])
 
     def count(self, verdict: Verdict) -> None:
-        """Count what a gate has decided."""
+        """Count what a reorder buffer has decided."""
         self.read += len(verdict.kept)
         self.missing += int(np.count_nonzero(np.isnan(verdict.kept.readings)))
-        for reason, batch in ((LATE, verdict.late), (WILD, verdict.wild)):
+        for reason, batch in ((LATE, verdict.late), (WILD, verdict.wild), (REPEATED, verdict.repeated)):
             self.note(reason, [] if batch.rows is None else batch.rows)
+        if verdict.kept.steps is not None and verdict.kept.rows is not None:
+            lines = verdict.kept.rows[verdict.kept.steps]
+            self.steps += len(lines)
+            self.stepped_at = np.union1d(lines, self.stepped_at).astype(int)[: PLACES + 1].tolist()
 
     def lines(self, word: str = "line", wide: bool = False) -> list[str]:
         total = sum(self.set_aside.values())
@@ -56,4 +63,8 @@ class Tally:
             named = sum(last - first + 1 for first, last in places)
             more = " and more" if named < count and len(places) == PLACES else ""
             lines.append(f"  {count:,} set aside ({reason}): {word}{'s' * (named != 1)} {where}{more}")
+        if self.steps:
+            where = ", ".join(map(str, self.stepped_at[:PLACES])) + " and more" * (len(self.stepped_at) > PLACES)
+            place = f"{word}{'s' * (len(self.stepped_at) != 1)} {where}"
+            lines.append(f"  the clock stepped at {place}; the rows from there on were kept, with their times")
         return lines

@@ -73,6 +73,7 @@ class Metrics(Collector):
             "bad_readings": ("Lines and messages that could not be used.", counts.bad),
             "late_readings": ("Readings whose time stepped back or was wild.", counts.late),
             "repeated_readings": ("Readings that came again with the same key, time and value.", counts.repeated),
+            "clock_steps": ("How often a key's clock stepped, and its readings went on from there.", counts.steps),
             "events": ("Events and clears, those of earlier runs on the same state included.", ledger.events),
         }
         for name, (text, value) in gauges.items():

@@ -1,6 +1,5 @@
-"""Live readings through the gate and the fleet. No reading can make it raise: what does not fit is counted."""
+"""Live readings through a reorder buffer and the fleet. None can make it raise: what does not fit is counted."""
 
-import math
 import threading
 import time
 from dataclasses import replace
@@ -9,27 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from streamtrack.adapters.live.repeats import Repeats
 from streamtrack.adapters.live.source import Counts
 from streamtrack.adapters.store.ledger import Ledger
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch, Keys
-from streamtrack.clock import Clock, Timeline
+from streamtrack.clock import Timeline
 from streamtrack.errors import InputError
 from streamtrack.ordering import Verdict
 
-CLOCK_SLACK = 60.0  # seconds that a sender's clock may run ahead of ours
 NO_KEYS = Keys(np.empty(0, np.int32), [])
 
 
 class Monitor:
-    def __init__(self, ledger: Ledger, counts: Counts) -> None:
-        self.ledger, self.fleet, self.counts = ledger, ledger.fleet, counts
+    """`distinct` is for a source that may deliver a reading twice, as in `ReorderBuffer`."""
+
+    def __init__(self, ledger: Ledger, counts: Counts, distinct: bool = True) -> None:
+        self.ledger, self.fleet, self.counts, self.distinct = ledger, ledger.fleet, counts, distinct
         self.lock = threading.RLock()  # held while the fleet changes
-        self._arrived: tuple[set[Any], set[Any]] = set(), set()  # the keys since the latest `hurry`, and before it
-        self._may_hold = bool(ledger.gates)
-        for clock, gate in ledger.gates.items():
-            gate.adopt(Batch(np.empty(0), None if clock is None else Timeline(np.empty(0), clock), NO_KEYS))
+        for clock, buffer in ledger.buffers.items():
+            buffer.adopt(Batch(np.empty(0), None if clock is None else Timeline(np.empty(0), clock), NO_KEYS))
+            self._release(buffer.pause())
 
     def take(self, form: Form, batch: Batch) -> None:
         # With one object for equal forms and clocks, no key's need be compared field by field.
@@ -43,31 +41,24 @@ class Monitor:
             if batch.times is None:
                 self._feed(batch)
                 return
-            self._arrived[0].update(names)
-            self._may_hold = True
-            repeats = Repeats(batch.times.seconds, batch.readings, _keys(batch), self.ledger.notes)
-            self.counts.repeated += len(repeats.rows)
-            fresh = batch[np.delete(np.arange(len(batch)), repeats.rows)] if repeats.rows else batch
-            self._apply(self.ledger.gates[form.clock].sift(fresh))
-            repeats.remember(self.fleet.detectors)
+            buffer = self.ledger.buffers[form.clock]
+            buffer.distinct = self.distinct
+            self._apply(buffer.push(batch))
 
-    def hurry(self, everything: bool = False) -> None:
-        """Stop waiting for the next rows of the keys that have been quiet since the call before last."""
-        recent, earlier = (set(), set()) if everything else self._arrived
-        self._arrived = set(), recent
-        if not self._may_hold:
-            return
-        self._may_hold = bool(recent or earlier)
-        with self.lock:
-            for clock, gate in self.ledger.gates.items():
-                until = math.inf if clock is None else _present(clock)
-                self._release(gate.hurry(until, lambda key: key not in recent and key not in earlier))
+    def doubted(self) -> set[str]:
+        """The readings that wait for their time to be confirmed, in words."""
+        return {
+            f"the reading {row[1]:g}{_of(key)} at {clock.text(row[0])}"
+            for clock, buffer in self.ledger.buffers.items()
+            for key, row in buffer.doubted().items()
+            if clock is not None
+        }
 
     def finish(self) -> None:
         """Decide every held row, since nothing will follow."""
         with self.lock:
-            for gate in self.ledger.gates.values():
-                self._release(gate.finish())
+            for buffer in self.ledger.buffers.values():
+                self._release(buffer.finish())
 
     def expire(self, before: float) -> list[Any]:
         """Remove and return the keys whose last usable reading came before this time of the wall clock."""
@@ -114,10 +105,15 @@ class Monitor:
 
     def _apply(self, verdict: Verdict) -> None:
         for rows, why in ((verdict.late, "steps back"), (verdict.wild, "is far from its neighbours'")):
-            if len(rows) and rows.times is not None:
-                key, when = _keys(rows).names[_keys(rows).codes[0]], rows.times.clock.text(float(rows.times.seconds[0]))
+            if len(rows):
+                key, when = _first(rows)
                 self.counts.late += len(rows)
-                self.counts.problem = f"the time {when}{'' if key is None else f' of {key!r:.60}'} {why}"
+                self.counts.problem = f"the time {when}{_of(key)} {why}"
+        self.counts.repeated += len(verdict.repeated)
+        if verdict.kept.steps is not None:
+            key, when = _first(stepped := verdict.kept[verdict.kept.steps])
+            self.counts.steps += len(stepped)
+            self.counts.step = f"the clock{_of(key)} stepped to {when}"
         self._feed(verdict.kept)
 
     def _feed(self, batch: Batch) -> None:
@@ -161,11 +157,13 @@ def _compact(batch: Batch) -> Batch:
     return replace(batch, keys=Keys((np.cumsum(used, dtype=np.int32) - 1)[keys.codes], names))
 
 
-def _present(clock: Clock) -> float:
-    """The latest time that is not in the future, and so cannot block the readings to come."""
-    if not clock.dated:
-        return math.inf
-    return time.time() + CLOCK_SLACK + (0 if clock.zone else max(0, time.localtime().tm_gmtoff))
+def _first(rows: Any) -> tuple[Any, str]:
+    """The key and the time of the first of some timed rows."""
+    return rows.keys.names[rows.keys.codes[0]], rows.times.clock.text(float(rows.times.seconds[0]))
+
+
+def _of(key: Any) -> str:
+    return "" if key is None else f" of {key!r:.60}"
 
 
 def _merit(form: Form) -> tuple[bool, bool, bool]:

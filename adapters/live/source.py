@@ -21,6 +21,8 @@ class Counts:
     late: int = 0  # those with a wild time included
     repeated: int = 0
     problem: str | None = None  # why a recent one was bad or late
+    steps: int = 0  # of keys' clocks
+    step: str | None = None  # a recent one
 
     def refuse(self, count: int, problem: str | None) -> None:
         self.bad += count

@@ -38,7 +38,10 @@ SCHEMA = (
 
 
 def damaged(why: str) -> InputError:
-    return InputError(f"it is damaged ({why}): put back a copy, or remove it to start afresh")
+    return InputError(
+        f"it is damaged ({why}). If you have just put back a copy, remove the older files beside it that end in -wal "
+        "and -shm. Otherwise remove it together with those, and put back a copy or start afresh"
+    )
 
 
 class Database:
@@ -118,10 +121,10 @@ class Database:
         removed: Iterable[int],
         events: Sequence[Record],
     ) -> None:
-        """Store all of it on the disk, or none. `kinds` is read after `units`, which may add to it."""
+        """Store all of it on the disk, or none. `kinds` and `header` are read after `units`, which adds to them."""
         before = self.header.get("events", 0)
         checksum = _checksum(events, self.header.get("checksum", 0))
-        text = to_json(header | {"events": before + len(events), "checksum": checksum, "detectors": state.VERSION})
+        totals = {"events": before + len(events), "checksum": checksum, "detectors": state.VERSION}
         try:
             with self._writer() as connection:
                 connection.execute("BEGIN IMMEDIATE")
@@ -132,6 +135,7 @@ class Database:
                 connection.executemany("INSERT OR REPLACE INTO kinds VALUES (?, ?)", kinds)
                 numbered = ((number, *record) for number, record in enumerate(events, before + 1))
                 connection.executemany("INSERT INTO events VALUES (?, ?, ?)", numbered)
+                text = to_json(header | totals)
                 connection.execute("INSERT OR REPLACE INTO header VALUES (1, ?, ?)", (text, zlib.crc32(text.encode())))
         except sqlite3.Error as error:
             raise OSError(
@@ -144,7 +148,7 @@ class Database:
         if self._connection is not None:
             self._connection.close()
         uri = f"{self._path.as_uri()}?mode={mode}"
-        self._connection = sqlite3.connect(uri, 30, isolation_level=None, check_same_thread=False, uri=True)
+        self._connection = sqlite3.connect(uri, timeout=30, isolation_level=None, check_same_thread=False, uri=True)
         return self._connection
 
     def _writer(self) -> sqlite3.Connection:
@@ -152,7 +156,13 @@ class Database:
             return self._connection
         connection = self._connect("rwc")
         # FULL, since a message is acknowledged after its commit and must then outlast a power cut too.
-        for setting in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {1 << 26}"):
+        # On macOS a plain fsync leaves the data in the drive's cache. Other systems ignore `fullfsync`.
+        for setting in (
+            "fullfsync = ON",
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            f"journal_size_limit = {1 << 26}",
+        ):
             connection.execute(f"PRAGMA {setting}")
         self._writing = True
         return connection

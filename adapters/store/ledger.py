@@ -1,7 +1,10 @@
-"""A fleet with its gates and events, and what of them has changed since the last commit.
+"""A fleet with its reorder buffers and events, and what of them has changed since the last commit.
 
 An event is committed together with the state that made it, and only then handed out. A later commit notes that it
 was. So the file has each event exactly once, and a kill between the two can only make it be handed out again.
+
+The header has the sum of all keys' checksums. That ties every row to its commit, also those that it did not write, so
+pages of two moments, as from a backup beside a later log, cannot pass for one state.
 """
 
 import math
@@ -18,7 +21,7 @@ from streamtrack.adapters.store.units import Codec, Note
 from streamtrack.clock import Clock, read_time
 from streamtrack.errors import InputError
 from streamtrack.fleet import Fleet
-from streamtrack.ordering import Gate
+from streamtrack.ordering import ReorderBuffer
 
 KEPT_EVENTS = 100_000  # without a file, for a broker that is away
 
@@ -37,10 +40,14 @@ def saved_position(database: Database, source: str) -> Any:
 class Ledger:
     """Fills an empty fleet from a database, and keeps the two in step. Without one, it only queues the events."""
 
-    def __init__(self, fleet: Fleet, database: Database | None, source: str, gate: Gate | None = None) -> None:
+    def __init__(
+        self, fleet: Fleet, database: Database | None, source: str, buffer: ReorderBuffer | None = None
+    ) -> None:
         self.fleet, self.database, self.source = fleet, database, source
         self.notes: dict[Any, Note] = {}
-        self.gates: defaultdict[Clock | None, Gate] = defaultdict(Gate, {} if gate is None else {None: gate})
+        self.buffers: defaultdict[Clock | None, ReorderBuffer] = defaultdict(ReorderBuffer)
+        if buffer is not None:
+            self.buffers[None] = buffer
         self.pending: list[Record] = []  # not yet committed
         self.cost = 0.0  # of the latest commit, in seconds
         self.committed_at = time.monotonic()
@@ -51,6 +58,8 @@ class Ledger:
         self._changed: dict[Any, None] = {}
         self._rows: dict[Any, int] = {}  # each saved key's row
         self._last_row = 0
+        self._checksums: dict[Any, int] = {}  # of those rows
+        self._sum = 0
         self._latest: list[Record] = []  # without a file, the events that may still be wanted
         if database is not None:
             saved_position(database, source)
@@ -88,8 +97,8 @@ class Ledger:
     def remove(self, key: Any) -> None:
         if key in self.fleet:
             del self.fleet[key]
-        for gate in self.gates.values():
-            gate.drop(key)
+        for buffer in self.buffers.values():
+            buffer.drop(key)
         if note := self.notes.pop(key, None):
             self._retired = max(self._retired, note.events)  # so that no id comes twice if the key returns
         self.touch([key])
@@ -138,22 +147,26 @@ class Ledger:
     def _restore(self, database: Database) -> None:
         self._codec = Codec(self.fleet, database.rows("kinds"))
         for row in database.rows("units"):
-            key, detector, held, note = self._codec.unit(row)
+            key, detector, held, note, tied = self._codec.unit(row)
             if detector is not None:
                 self.fleet[key] = detector
             if note is not None:
                 self.notes[key] = note
             if held:
-                self.gates[note.form.clock if note else None].load(key, held)
+                self.buffers[note.form.clock if note else None].load(key, held, tied)
             self._rows[key] = self._last_row = row[0]
+            self._checksums[key] = row[-1]
+        self._sum = sum(self._checksums.values())
         if len(self._rows) != database.header.get("units", 0):
             raise damaged("some keys are missing")
+        if self._sum != database.header.get("sum", self._sum):  # format 1 has none
+            raise damaged("its keys are from another moment than its position")
 
     def _write(self, database: Database, position: Any) -> None:
         detectors, rows = self.fleet.detectors, self._rows
         present, gone = [], []
         for key in self._changed:
-            if key in detectors or key in self.notes or key in self.gates[None]:
+            if key in detectors or key in self.notes or key in self.buffers[None]:
                 if key not in rows:
                     rows[key] = self._last_row = self._last_row + 1
                 present.append(key)
@@ -161,16 +174,25 @@ class Ledger:
                 gone.append(key)
         present.sort(key=rows.__getitem__)  # each page is then written once
 
+        header = {"source": self.source, "position": position, "handed": self.handed}
+        header |= {"units": len(rows) - len(gone), "retired": self._retired}
+        header["sum"] = self._sum - sum([self._checksums.get(key, 0) for key in self._changed])
+        checksums: dict[Any, int] = {}
+
         def units() -> Iterator[tuple[Any, ...]]:
             for key in present:
                 note = self.notes.get(key)
-                held = self.gates[note.form.clock if note else None].dump(key)
-                yield self._codec.row(rows[key], key, detectors.get(key), held, note)
+                held = self.buffers[note.form.clock if note else None].dump(key)
+                row = self._codec.row(rows[key], key, detectors.get(key), held, note)
+                checksums[key] = row[-1]
+                yield row
+            header["sum"] += sum(checksums.values())
 
-        header = {"source": self.source, "position": position, "handed": self.handed}
-        header |= {"units": len(rows) - len(gone), "retired": self._retired}
         database.commit(header, self._codec.unsaved, units(), [rows[key] for key in gone], self.pending)
+        self._sum = database.header["sum"]
+        self._checksums.update(checksums)
         for key in gone:
             del rows[key]
+            self._checksums.pop(key, None)
         self._codec.unsaved.clear()
         self._changed = {}

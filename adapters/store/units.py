@@ -1,4 +1,4 @@
-"""A key's row in the state file: its detector's numbers, its rows in the gate, and a note.
+"""A key's row in the state file: its detector's numbers, what the reorder buffer knows of it, and a note.
 
 What `Detector.to_bytes` would repeat for every key, the class, the settings and the layout, is stored once as a kind.
 So a commit writes little but numbers, and restored trackers share their settings as new ones do. A kind with no layout
@@ -41,14 +41,14 @@ class Note:
     fired: float = math.nan  # the time of its latest event
     level: float = math.nan  # that event's level, until it has been reported as cleared
     heard: float = math.nan  # the wall clock at its latest usable reading
-    recent: tuple[complex, ...] = ()  # time + reading * 1j of the rows that could pass again, in time order
 
 
 class Unit(NamedTuple):
     key: Any
-    detector: Any  # None while the gate holds the key's only rows
-    gate: bytes
+    detector: Any  # None while the key's only rows are held
+    order: bytes  # from `ReorderBuffer.dump`
     note: Note | None
+    tied: tuple[complex, ...]  # what a note of format 1 adds to `order`
 
 
 def key_text(key: Any) -> str:
@@ -70,23 +70,22 @@ class Codec:
         self._written: dict[tuple[int, Clock | None, Layout | None, Form], tuple[int, int]] = {}
         self._read: dict[tuple[int, int], tuple[Any, Clock | None, Layout | None, Form]] = {}
 
-    def row(self, number: int, key: Any, detector: Any, gate: bytes, note: Note | None) -> tuple[Any, ...]:
+    def row(self, number: int, key: Any, detector: Any, order: bytes, note: Note | None) -> tuple[Any, ...]:
         clock, layout, numbers = (None, None, ()) if detector is None else detector.snapshot()
         template = self.fleet.templates.get(key, self.fleet.template)
         traits = id(template), clock, layout, PLAIN if note is None else note.form
         kind, seed = self._written.get(traits) or self._written.setdefault(traits, self._kind(template, *traits[1:]))
         text, packed, noted = key_text(key), _pack(numbers), b""
         if note is not None:
-            pairs = [part for pair in note.recent for part in (pair.real, pair.imag)]
-            noted = _pack([note.events, note.fired, note.level, note.heard, *pairs])
-        return number, text, kind, packed, gate, noted, zlib.crc32(text.encode() + packed + gate + noted, seed)
+            noted = _pack([note.events, note.fired, note.level, note.heard])
+        return number, text, kind, packed, order, noted, zlib.crc32(text.encode() + packed + order + noted, seed)
 
     def unit(self, row: tuple[Any, ...]) -> Unit:
         """The unit in a row, under the level and rule that the fleet now has for its key."""
-        _, text, kind, packed, gate, noted, checksum = row
+        _, text, kind, packed, order, noted, checksum = row
         try:
             seed = zlib.crc32(self._texts[kind].encode())
-            if zlib.crc32(text.encode() + packed + gate + noted, seed) != checksum:
+            if zlib.crc32(text.encode() + packed + order + noted, seed) != checksum:
                 raise ValueError("checksum")
         except (ValueError, TypeError, LookupError, AttributeError):
             raise damaged("a key's row does not match its checksum") from None
@@ -96,6 +95,7 @@ class Codec:
             self._read[kind, id(template)] = _read_kind(json.loads(self._texts[kind]), template)
         saved, clock, layout, form = self._read[kind, id(template)]
         detector = note = None
+        pairs: list[float] = []
         if packed:
             detector = saved.spawn(key)
             try:
@@ -105,8 +105,8 @@ class Codec:
             detector = detector if saved is template else detector.retuned(template)
         if noted:
             events, fired, level, heard, *pairs = _unpack(noted)
-            note = Note(form, int(events), fired, level, heard, tuple(map(complex, pairs[::2], pairs[1::2])))
-        return Unit(key, detector, gate, note)
+            note = Note(form, int(events), fired, level, heard)
+        return Unit(key, detector, order, note, tuple(map(complex, pairs[::2], pairs[1::2])))
 
     def _kind(self, template: Any, clock: Clock | None, layout: Layout | None, form: Form) -> tuple[int, int]:
         shared = {"class": type(template).__name__, "settings": template.settings(), "clock": _clock_json(clock)}

@@ -1,13 +1,13 @@
 """The command line. A command is a function in the module of its name, imported only when it is run."""
 
-import os
+import io
 import re
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CoercionError, CycloptsError, Parameter
 
-from streamtrack.cli.output import say
+from streamtrack.cli.output import discard_output, say
 from streamtrack.detector import COMPILED
 from streamtrack.errors import InputError
 from streamtrack.version import __version__
@@ -63,13 +63,15 @@ def run(arguments: Sequence[str]) -> int:
         build_app(arguments)(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python flushes once more at exit, which must not fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
     except (InputError, CycloptsError) as error:
         say(f"error: {' '.join(str(error).splitlines())}{_advice(error)}")
         return 2
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return 2
+    except MemoryError:
+        say("error: out of memory. It grows with the number of keys, so check the key column, or set --max-keys")
         return 2
     except KeyboardInterrupt:
         return 130
@@ -77,4 +79,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error has it, for a key that it cannot encode
     sys.exit(run(sys.argv[1:]))

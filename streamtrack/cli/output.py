@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,11 @@ def printable(text: str) -> str:
 def say(message: str) -> None:
     """A line of summary, warning or error."""
     print(printable(message), file=sys.stderr)
+
+
+def discard_output() -> None:
+    """For when its reader has left, as `head` does. Python flushes once more at exit, which must not fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class Numeral(str):

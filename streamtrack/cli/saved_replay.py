@@ -18,7 +18,7 @@ from streamtrack.cli.report import print_records
 from streamtrack.cli.source_options import SourceOptions, replay
 from streamtrack.cli.traces import Traces
 from streamtrack.clock import Time, Timeline
-from streamtrack.ordering import Gate
+from streamtrack.ordering import ReorderBuffer
 
 SOURCE = "a recording read by `track`"
 
@@ -27,13 +27,15 @@ class SavedReplay:
     def __init__(self, state: Path, file: Path, source: SourceOptions, stack: ExitStack) -> None:
         self.database = stack.enter_context(Database(state))
         position = saved_position(self.database, SOURCE)
-        self.recording = stack.enter_context(source.open(file, resumable=True, position=position, gate=Gate()))
+        self.recording = stack.enter_context(
+            source.open(file, resumable=True, position=position, buffer=ReorderBuffer())
+        )
 
     def run(self, traces: Traces, json: bool) -> dict[Any, Time]:
         """Read to the end, and return the time of each key's latest event."""
         recording, fleet = self.recording, traces.fleet
-        ledger = Ledger(fleet, self.database, SOURCE, recording.gate)
-        recording.gate.adopt(_no_rows(recording))
+        ledger = Ledger(fleet, self.database, SOURCE, recording.buffer)
+        recording.buffer.adopt(_no_rows(recording))
         if self.database.header:
             read = counted(recording.tally.read, "value" if recording.wide else "row")
             say(f"Going on after {read} and {counted(ledger.events, 'event')} in {self.database.name}")
@@ -60,7 +62,7 @@ def _print(pages: Iterable[Any], json: bool) -> None:
 
 
 def _no_rows(recording: Recording) -> Batch:
-    """An empty batch with the recording's columns, by which a restored gate labels the rows that it holds."""
+    """An empty batch with the recording's columns, by which a restored buffer labels the rows that it holds."""
     times = None if recording.clock is None else Timeline(np.empty(0), recording.clock)
     keys = None if recording.columns.key is None else Keys(np.empty(0, np.int32), [])
     return Batch(np.empty(0), times, keys, None, np.empty(0, np.int64))

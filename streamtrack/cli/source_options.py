@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from streamtrack.adapters.files import ReadOptions, Recording
 from streamtrack.batch import Batch
 from streamtrack.cli.output import progress, say
-from streamtrack.ordering import Gate
+from streamtrack.ordering import ReorderBuffer
 
 FILE_HELP = "A CSV, JSON Lines, Parquet or xlsx file, gzipped or not, or `-` for standard input."
 SourceFile = Annotated[Path, Parameter(help=FILE_HELP, allow_leading_hyphen=True)]
@@ -28,7 +28,7 @@ class SourceOptions(ReadOptions):
         reference_optional: bool = False,
         resumable: bool = False,
         position: dict[str, Any] | None = None,
-        gate: Gate | None = None,
+        buffer: ReorderBuffer | None = None,
     ) -> Recording:
         """Open a file with these options. `Recording` explains the other arguments."""
         return Recording(
@@ -38,7 +38,7 @@ class SourceOptions(ReadOptions):
             reference_optional=reference_optional,
             resumable=resumable,
             position=position,
-            gate=gate,
+            buffer=buffer,
         )
 
 

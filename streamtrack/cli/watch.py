@@ -95,7 +95,8 @@ def watch(
                 GrowingFile(path, options, saved, counts, say) if path else StandardInput(options, saved, counts, say)
             )
         stack.enter_context(closing(feed))
-        loop = Loop(feed, Monitor(ledger, counts), json, model.build, stamp, expire)
+        monitor = Monitor(ledger, counts, distinct=not (path or stamp))  # a file's position is exact
+        loop = Loop(feed, monitor, json, model.build, stamp, expire)
         if ledger.notes:
             say(f"Going on with {counted(len(ledger.notes), 'key')} and {counted(ledger.events, 'event')} in {state}")
         _equip(loop, stack, metrics, mqtt, target, broker)

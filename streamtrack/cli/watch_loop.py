@@ -16,7 +16,7 @@ from streamtrack.adapters.live.monitor import Monitor
 from streamtrack.adapters.live.source import Source
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch
-from streamtrack.cli.output import say
+from streamtrack.cli.output import discard_output, say
 from streamtrack.cli.report import print_records
 from streamtrack.clock import Timeline
 from streamtrack.errors import InputError
@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from streamtrack.adapters.live.publisher import Publisher
     from streamtrack.cli.live_table import LiveTable
 
-TICK = 0.1  # seconds. A held row waits for two or three
-LONGEST_HOLD = 2.0  # a tick's length while the source has a backlog, in which a key's next row may well lie
+TICK = 0.1  # seconds
+LONGEST_BACKLOG = 10.0  # for so long, readings that were waiting to be read count as one arrival
+PATIENCE = 2.0  # a reading that has been held for this long is mentioned
 WARNING_PERIOD = 10.0
 COMMIT_PERIOD = 1.0  # while no event and no sender waits
 
@@ -45,8 +46,11 @@ class Loop:
     def __post_init__(self) -> None:
         self.ledger, self.counts = self.monitor.ledger, self.monitor.counts
         self._suits: set[bool] = set()
-        self._ticked = self._swept = self._listening_since = time.monotonic()
+        self._looked = self._swept = self._listening_since = time.monotonic()
         self._warned, self._warned_of = -math.inf, 0
+        self._told, self._told_of = -math.inf, 0  # steps of clocks
+        self._doubted: dict[str, bool] = {}  # and whether each has been mentioned
+        self._backlog = False
         self._stamped = max(
             [unit.now for unit in self.monitor.fleet.detectors.values()] if self.stamp else [], default=0
         )
@@ -57,6 +61,7 @@ class Loop:
             busy = self.ledger.pending or self.source.owes or (self.publisher and self.publisher.sending)
             for form, batch in self.source.poll(0.002 if busy else TICK):
                 self._take(form, batch)
+            self._backlog = self.source.behind
             self._tend()
             if self._commit_is_due():
                 self._commit()
@@ -68,10 +73,11 @@ class Loop:
 
     def _take(self, form: Form, batch: Batch) -> None:
         if self.stamp:
-            # Rising strictly, or equal readings would look repeated, and a clock that is set back would lose some.
-            seconds = max(time.time(), self._stamped + 1e-6) + 1e-6 * np.arange(len(batch))
-            form, batch = Form(UNIVERSAL, form.field), replace(batch, times=Timeline(seconds, UNIVERSAL))
-            self._stamped = float(seconds[-1])
+            # Readings that come together have one time: the speed at which they are read is not the signal's.
+            if (now := time.time()) - self._stamped > (LONGEST_BACKLOG if self._backlog else TICK):
+                self._stamped = now
+            times = Timeline(np.full(len(batch), self._stamped), UNIVERSAL)
+            form, batch = Form(UNIVERSAL, form.field), replace(batch, times=times)
         dated = form.clock is not None and form.clock.dated
         if dated not in self._suits:
             try:
@@ -94,16 +100,23 @@ class Loop:
         for page in self.ledger.hand_out():
             if self.table:
                 self.table.hide()
-            print_records(page, self.json)
+            try:
+                print_records(page, self.json)
+            except BrokenPipeError:
+                discard_output()
+                kept = "; the next run prints those that were missed" if self.ledger.database else ""
+                raise InputError(f"monitoring has stopped, since nothing reads the events any more{kept}") from None
             if self.table:
                 self.table.show()
         self.source.acknowledge()
 
     def _tend(self) -> None:
         now = time.monotonic()
-        if now - self._ticked >= (LONGEST_HOLD if self.source.behind else TICK):
-            self.monitor.hurry()
-            self._ticked = time.monotonic()
+        if now - self._looked >= PATIENCE:
+            self._mention_doubted()
+            self._looked = now
+        if now - self._told >= WARNING_PERIOD:
+            self._tell_of_steps()
         if now - self._warned >= WARNING_PERIOD:
             self._warn()
         # Our own absence says nothing of a sensor, so only time spent listening counts toward its expiry.
@@ -119,9 +132,22 @@ class Loop:
             say(f"set aside{f' {count:,} readings, such as' if count > 1 else ''}: {self.counts.problem}")
             self._warned, self._warned_of = time.monotonic(), self._warned_of + count
 
+    def _tell_of_steps(self) -> None:
+        if count := self.counts.steps - self._told_of:
+            more = f", as did {count - 1:,} more" if count > 1 else ""
+            say(f"{self.counts.step}{more}; the readings go on from there")
+            self._told, self._told_of = time.monotonic(), self.counts.steps
+
+    def _mention_doubted(self, at_once: bool = False) -> None:
+        doubted = self.monitor.doubted()
+        if new := sorted(text for text in doubted if not self._doubted.get(text, not at_once)):
+            more = f", and {len(new) - 1:,} more" if len(new) > 1 else ""
+            say(f"held until a later reading confirms the time: {new[0]}{more}")
+        self._doubted = {text: text in self._doubted for text in doubted}
+
     def _end(self) -> None:
         if self.ledger.database:
-            self.monitor.hurry(everything=True)  # a doubtful row stays held for the next run
+            self._mention_doubted(at_once=True)  # they stay held for the next run
         else:
             self.monitor.finish()
         self._commit()
@@ -130,6 +156,7 @@ class Loop:
         if self.ledger.unsaved:
             self._commit()
         self._warn()
+        self._tell_of_steps()
 
 
 @contextmanager

@@ -112,3 +112,30 @@ def test_a_copy_goes_on_by_itself(clone):
     assert states(twin) == states(fleet)
     assert len(twin.update_many([("a", 1), "b"], [11, 3])) == 2
     assert fleet[("a", 1)].count == 1
+
+
+@pytest.mark.parametrize("clone", [lambda fleet: fleet, lambda fleet: pickle.loads(pickle.dumps(fleet))])
+def test_expiry_is_refused_where_it_would_remove_live_keys(clone):
+    untimed, wild = Fleet(EXACT), Fleet(EXACT)
+    untimed.update_many(["silent"] * 1000 + ["live"] * 20, [1] * 1020)
+    with pytest.raises(InputError, match="without times"):
+        clone(untimed).expire(100)
+    wild.update_many(list("abcabc"), [1] * 6, [0, 0, 0, 100, 100, 1e9])
+    wild = clone(wild)
+    for t in (None, 101, 102):
+        if t:
+            wild.update("a", 1, t)
+        with pytest.raises(InputError, match=r"'c' is at 1000000000\.0"):
+            wild.expire(60)
+    assert (wild.expire(1, now=102), len(wild)) == (["b"], 2)
+
+
+def test_one_key_that_goes_on_outlives_the_silent_ones():
+    fleet = Fleet(EXACT)
+    fleet.update_many(["a", "b", *["c"] * 1000], [1] * 1002, [0, 0, *range(1000)])
+    assert fleet.expire(10) == ["a", "b"]
+
+
+def test_a_pandas_index_of_dates_gives_the_times():
+    readings = pd.Series([1, 11], pd.date_range("2026-01-01", periods=2))
+    assert [event.time for event in Fleet(EXACT).update_many(["a", "a"], readings)] == [readings.index[1]]

@@ -10,7 +10,7 @@ import pytest
 
 from streamtrack.adapters.files import LineReader, ReadOptions, Recording, parquet
 from streamtrack.errors import InputError
-from streamtrack.ordering import Gate
+from streamtrack.ordering import ReorderBuffer
 
 LINES = ["Report\n", "unit;date;y\n"] + [
     f"{'aü'[i % 2]};{13 + i // 6}.01.{2099 if i == 21 else 2026} {i % 6}:00;{i},5 V\n" for i in range(60)
@@ -23,17 +23,19 @@ class Run:
 
     def __init__(self, path, rows_of):
         self.path, self.rows_of = path, rows_of
-        self.position, self.gates, self.rows = "null", {}, []
+        self.position, self.buffers, self.rows = "null", {}, []
 
     def go(self, batches=None, **options):
-        gate = Gate()
-        for key, data in self.gates.items():
-            gate.load(key, data)
+        buffer = ReorderBuffer()
+        for key, data in self.buffers.items():
+            buffer.load(key, data)
         position = json.loads(self.position)
-        with Recording(self.path, ReadOptions(**options), resumable=True, position=position, gate=gate) as recording:
+        with Recording(
+            self.path, ReadOptions(**options), resumable=True, position=position, buffer=buffer
+        ) as recording:
             for batch in islice(recording, batches):
                 self.rows += self.rows_of([batch])
-                self.gates |= {key: gate.dump(key) for key in recording.touched}
+                self.buffers |= {key: buffer.dump(key) for key in recording.touched}
                 self.position = json.dumps(recording.position, allow_nan=False)
         return recording
 
@@ -123,9 +125,9 @@ def test_parquet_goes_on_too(run, monkeypatch):
 
 @pytest.mark.parametrize("size", [1, 2, 7, 100])
 def test_live_lines_give_the_rows_of_a_replay(run, rows_of, size):
-    reader, gate, kept = LineReader(), Gate(), []
+    reader, buffer, kept = LineReader(), ReorderBuffer(), []
     for start in range(0, len(LINES), size):
-        verdict = gate.sift(reader.feed(LINES[start : start + size]))
+        verdict = buffer.push(reader.feed(LINES[start : start + size]))
         reader.tally.count(verdict)
         kept.append(verdict.kept)
         if reader.settled:

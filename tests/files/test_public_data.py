@@ -62,7 +62,8 @@ def test_the_right_rows(public_data, name):
     if "newest_first" in name:
         frame = frame[::-1]
     if "machine_temperature" in name:
-        frame = frame[frame[time] == frame[time].cummax()]
+        step = frame[time].diff().idxmin()  # an hour comes twice, with other readings
+        frame.loc[: step - 1, time] -= 3600
     units = by_key(read(public_data / name, value=value if any(word in name for word in SEVERAL_VALUES) else None))
     expected = {None: frame} if key is None else dict(list(frame.groupby(key)))
     assert units.keys() == expected.keys()

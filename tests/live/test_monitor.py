@@ -83,10 +83,9 @@ def test_a_redelivered_wild_time_does_not_confirm_itself_after_a_restart(tmp_pat
         with Database(tmp_path / "state.db") as database:
             monitor = monitor_of(database=database)
             give(monitor, rows + more)
-            monitor.hurry(everything=True)
             found = queued(monitor, "time")
             monitor.ledger.commit(None)
-    assert (found, monitor.fleet["a"].count, monitor.counts.repeated) == ([(5,)], 6, 3)
+    assert (found, monitor.fleet["a"].count, monitor.counts.repeated) == ([(5,)], 6, 4)
 
 
 @pytest.mark.parametrize(
@@ -95,10 +94,6 @@ def test_a_redelivered_wild_time_does_not_confirm_itself_after_a_restart(tmp_pat
 def test_a_quiet_key_is_not_kept_waiting_unless_its_time_is_wild(times, fires):
     monitor = monitor_of()
     give(monitor, [(1.7e9 + t, "a", 11 if t == times[-1] else 0) for t in times], DATETIMES)
-    for tick in range(4):
-        assert not queued(monitor) or tick == 3
-        give(monitor, [(tick, "busy", 0)])
-        monitor.hurry()
     assert queued(monitor, "key") == [("a",)] * fires
 
 
@@ -123,7 +118,7 @@ def test_idle_keys_expire_from_memory_and_from_the_file(tmp_path):
         monitor.ledger.commit(None)
     with Database(tmp_path / "state.db") as database:
         ledger = monitor_of(database=database).ledger
-        assert (list(ledger.fleet), list(ledger.notes), len(ledger.gates[NUMBERS])) == (["a"], ["a"], 1)
+        assert (list(ledger.fleet), list(ledger.notes), len(ledger.buffers[NUMBERS])) == (["a"], ["a"], 1)
 
 
 def test_the_nearest_keys_and_their_time_left():

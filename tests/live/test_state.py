@@ -106,7 +106,7 @@ def test_events_that_were_committed_but_not_printed_come_at_the_next_run(cli, fi
 
 def test_a_dated_row_that_was_held_at_a_kill_comes_back_with_its_date(cli, tmp_path, monkeypatch):
     file, state = tmp_path / "in.csv", tmp_path / "state.db"
-    file.write_text("time,value\n" + "".join(f"2026-01-{day:02},{day}\n" for day in (1, 2, 3, 4, 20)))
+    file.write_text("time,value\n" + "".join(f"2026-01-{day:02},{day}\n" for day in (1, 2, 3, 4, 30)))
     commit = Ledger.commit
     with monkeypatch.context() as patch:
         patch.setattr(Ledger, "wait", lambda *_, **__: 0)
@@ -114,7 +114,8 @@ def test_a_dated_row_that_was_held_at_a_kill_comes_back_with_its_date(cli, tmp_p
         with pytest.raises(SystemExit):
             cli("track", file, "--above", 10, *EXACT, "--state", state)
     assert not list(read_events(state))
-    assert "crossed above 10 at 2026-01-20 00:00:00" in cli("track", file, "--above", 10, *EXACT, "--state", state).out
+    file.write_text(file.read_text() + "2026-01-31,31\n2026-02-01,32\n2026-02-02,33\n")
+    assert "crossed above 10 at 2026-01-30 00:00:00" in cli("track", file, "--above", 10, *EXACT, "--state", state).out
 
 
 def test_a_new_level_keeps_what_was_learned(cli, tmp_path):

@@ -1,0 +1,92 @@
+"""The rows of one key that wait in a reorder buffer, and the saved form of all that the buffer knows of a key.
+
+    header: 8 x u32 | candidates: u64 | clock: 4 x f64 | doubted rows | suspected rows | tied readings | stretches
+
+All little-endian, and f64 from the clock on. Version 0.1.0 saved 11 x f64, a size that this form never has.
+"""
+
+import math
+import struct
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from streamtrack.errors import LARGEST
+
+Row: TypeAlias = tuple[float, float, float, float]  # the time, the reading, the reference and the place in the source
+
+HEADER = struct.Struct("<8IQ4d")
+FORMAT = 2
+FORMAT_1 = struct.Struct("<11d")  # the latest time, the usual step, how many rows are held, and room for two
+FORMAT_1_STEPS = 100.0  # it has no record of its rows, so any row this near its latest may be a repeat
+
+
+class Held:
+    """It exists only while a key's rows are out of the ordinary."""
+
+    __slots__ = ("candidates", "doubted", "expected", "proofs", "suspected", "tied")
+
+    def __init__(self) -> None:
+        self.doubted: list[Row] = []  # new rows whose time is yet to be confirmed
+        self.suspected: list[Row] = []  # later rows that may be repeats
+        self.candidates = 0  # the stretches that the latest of those may belong to, as bits
+        self.proofs = 0  # signs that they are new
+        self.expected = 0  # within a repeat, the stretch that comes next
+        self.tied: dict[float, None] = {}  # further readings at the latest time; infinity for a missing one
+
+
+NOTHING = Held()
+
+
+class Saved(NamedTuple):
+    clock: Any
+    held: Held
+    unmerged: int
+    stretches: Any
+
+
+def pack(clock: list[float], held: Held | None, unmerged: int, stretches: bytes) -> bytes:
+    held = held or NOTHING
+    sizes = len(held.doubted), len(held.suspected), len(held.tied), len(stretches)
+    header = HEADER.pack(FORMAT, *sizes, unmerged, held.proofs, held.expected, held.candidates, *clock)
+    numbers = [number for row in held.doubted + held.suspected for number in row] + list(held.tied)
+    data = header + struct.pack(f"<{len(numbers)}d", *numbers) + stretches
+    return data + bytes(len(data) == FORMAT_1.size)
+
+
+def unpack(data: bytes) -> Saved:
+    """Raises ValueError or struct.error for damaged bytes."""
+    saved = _from_format_1(data) if len(data) == FORMAT_1.size else _from_format_2(data)
+    rows_fit = all(
+        abs(row[0]) <= LARGEST and abs(row[3]) < 2.0**63 for row in saved.held.doubted + saved.held.suspected
+    )
+    clock_fits = abs(saved.clock[0]) <= LARGEST if len(saved.stretches) else saved.clock[0] == -math.inf
+    if not (rows_fit and clock_fits and saved.clock[1] >= 0 and saved.held.expected < 64):
+        raise ValueError("out of range")
+    return saved
+
+
+def _from_format_2(data: bytes) -> Saved:
+    held = Held()
+    fields = HEADER.unpack_from(data)
+    version, doubted, suspected, tied, size, unmerged, held.proofs, held.expected, held.candidates = fields[:9]
+    count = 4 * (doubted + suspected)
+    if version != FORMAT:
+        raise ValueError("unknown format")
+    numbers = struct.unpack_from(f"<{count + tied}d", data, HEADER.size)
+    rows: list[Any] = [numbers[at : at + 4] for at in range(0, count, 4)]
+    held.doubted, held.suspected, held.tied = rows[:doubted], rows[doubted:], dict.fromkeys(numbers[count:])
+    stretches = np.frombuffer(data, "<f8", size // 8, HEADER.size + 8 * len(numbers)).reshape(-1, 6)
+    return Saved(fields[9:], held, unmerged, stretches)
+
+
+def _from_format_1(data: bytes) -> Saved:
+    numbers: Any = FORMAT_1.unpack(data)
+    latest, usual, count = numbers[:3]
+    if count not in (0, 1, 2):
+        raise ValueError("too many rows")
+    held = Held()
+    held.doubted = [numbers[3:7], numbers[7:]][: int(count)]
+    recent = latest - FORMAT_1_STEPS * usual, latest, math.inf, -math.inf, math.inf, FORMAT_1_STEPS
+    stretches = np.array([recent] * (latest > -math.inf)).reshape(-1, 6)
+    return Saved((latest, usual, -math.inf, 0.0), held, 0, stretches)
