@@ -12,6 +12,7 @@ from streamtrack.adapters.files.arrays import Column
 from streamtrack.adapters.files.cells import NoRowsError
 from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence
 from streamtrack.adapters.files.opening import Opened, naming_errors, open_table
+from streamtrack.adapters.files.vocabulary import MEASURES, REMARK_NAMES
 from streamtrack.errors import InputError
 from streamtrack.levels import MODEL_COLUMNS, RULE_COLUMNS
 
@@ -29,6 +30,7 @@ def read_levels(path: Path | str) -> list[dict[str, Any]]:
             raise InputError("it needs a header, such as key,above, and a row for each key") from None
         except InputError as error:  # the options that it would name are those of the recording
             raise InputError(re.sub("name its encoding with.*", "save it as UTF-8", str(error))) from None
+        table.keep_subheadings()  # a first key with a mistyped level looks like one
         names = [re.sub("[- ]", "_", name.strip().lower()) for name in table.names]
         everything = range(len(names))
         chunks, word = list(table.chunks(everything, everything, ())), "line" if text else "row"
@@ -37,6 +39,8 @@ def read_levels(path: Path | str) -> list[dict[str, Any]]:
         rows = [row for cells in chunks for row in cells.rows.tolist()]
         columns = [[c.strip() for cells in chunks for c in cells.columns[at].to_pylist()] for at in everything]
         key = _key_column(names, columns)
+        if rows and all(_is_unit(column[0]) for column in columns):
+            rows, columns = rows[1:], [column[1:] for column in columns]
         settings = {name: arrays.texts(columns[at]) for at, name in enumerate(names) if name in SETTINGS}
         points, commas = np.sum([decimal_evidence(cells) for cells in settings.values()], axis=0)
         mark = "." if points and not commas else "," if commas and not points else None
@@ -49,10 +53,15 @@ def read_levels(path: Path | str) -> list[dict[str, Any]]:
     ]
 
 
+def _is_unit(cell: str) -> bool:
+    return not cell.strip("-") or bool(MEASURES.fullmatch(cell))
+
+
 def _key_column(names: list[str], columns: list[list[str]]) -> int:
     # A column without a name may be empty, or number the rows as pandas and R do.
     counts = [[""] * len(columns[0]), *([str(n + start) for n in range(len(columns[0]))] for start in (0, 1))]
     others = [at for at, name in enumerate(names) if name not in SETTINGS and (name or columns[at] not in counts)]
+    others = [at for at in others if names[at] not in REMARK_NAMES] or others
     settings = [name for name in names if name in SETTINGS]
     if len(others) > 1 and not all(names[at] for at in others):
         raise InputError("it has cells under no heading")

@@ -54,6 +54,9 @@ class Table(Protocol):
     rows: int = 0  # if they are known beforehand
     series: Sequence[int] = ()  # the columns that tell units apart, if the format itself says so
 
+    def keep_subheadings(self) -> None:
+        """Take all lines under the header for rows, also those that look like a row of units."""
+
     def sample(self) -> Cells:
         """The first rows, with every column as text. They are not consumed."""
 

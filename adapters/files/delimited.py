@@ -159,7 +159,7 @@ class _Splitter:
         # Most rows have a plain number, which spares them a closer look.
         if record and not any(cell.lstrip("-").replace(".", "").isdigit() for cell in reversed(record)):
             names = None if any(cell.strip() in self.missing for cell in record) else names_in(record)
-            if names and self.layout.header is not None:
+            if names and self.layout.header is not None and self._is_header(names, number):
                 return self._pass_header(names, number)
         if record and self.layout.above and any(kind_of(cell) in DATA for cell in record):
             self._begin_table(record, number)
@@ -188,6 +188,11 @@ class _Splitter:
         last = len(record) - 1
         return last in self.layout.numeric and last not in self.wanted and kind_of(record[last]) == "text"
 
+    def _is_header(self, names: list[str], number: int) -> bool:
+        """Tables in one file call their time alike. Other lines of words are more likely rows with a fault."""
+        apart = self.layout.chosen and self.cells.skipped.get("blank", [0])[-1] == number - 1
+        return apart or any(own == name for own, name in zip(self.layout.names[:3], names, strict=False))
+
     def _pass_header(self, names: list[str], number: int) -> None:
         if list(filter(None, names)) == list(filter(None, self.layout.names)):
             self.layout = replace(self.layout, above="own", elsewhere=False)
@@ -208,7 +213,8 @@ class _Splitter:
             known = list(dict.fromkeys([*layout.openings, begins]))
             self.layout = replace(layout, above=None, openings=known[:1] + known[1:][-OPENINGS:])
             return
-        self.layout = replace(layout, above=None, elsewhere=layout.chosen or begins in layout.openings)
+        again = begins in layout.openings and kind_of(begins) in DATA
+        self.layout = replace(layout, above=None, elsewhere=layout.chosen or again)
         if self.layout.elsewhere:
             self.cells.breaks.append(number)
 

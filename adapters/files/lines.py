@@ -32,6 +32,10 @@ class TextTable(Table):
         self.layout = layout
         self.names = list(layout.names)
 
+    def keep_subheadings(self) -> None:
+        if self.layout.header is not None:
+            self.layout = replace(self.layout, start=self.layout.header + 1, headings=[])
+
     def sample(self) -> Cells:
         everything = range(len(self.names))
         block = self._first.after(self.layout.start - 1)

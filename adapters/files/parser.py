@@ -154,6 +154,7 @@ class Parser:
         codes, names = arrays.encode(arrays.join([cells.columns[at] for at in self.roles.key], "/"))
         plain_spaces = pc.all(pc.string_is_ascii(names)).as_py()
         trimmed = pc.utf8_trim_whitespace(names if plain_spaces else pc.replace_substring(names, "\u00a0", " "))
+        trimmed = pc.utf8_rtrim(trimmed, "\0")  # as fixed-width exports pad their text
         if not trimmed.equals(names):
             merged, names = arrays.encode(trimmed)
             codes = merged[codes]

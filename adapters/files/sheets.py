@@ -42,6 +42,9 @@ class SheetTable(Table):
         header, start, self.names, _ = find_header([head[at] for at in filled], options.missing, None, given)
         self._start, self._header = filled[start], None if header is None else filled[header]
 
+    def keep_subheadings(self) -> None:
+        self._start = self._start if self._header is None else self._header + 1
+
     def sample(self) -> Cells:
         return self._cells(range(len(self.names)))
 

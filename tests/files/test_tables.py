@@ -177,11 +177,13 @@ def test_another_table_is_passed_over_across_blocks_and_until_ours_comes_again(l
             "line 15.*--header-line",
         ),
         (lines("disk,host=a used={y},free=3i 177000000{i}000000000"), "line protocol"),
+        ("name,value\na,0.5\nb,oops\na,2.5\nb,3.5\n", "line 3.*'oops'"),
+        ("t,unit,y\n1,a,5\nlost,the,link\n1,b,6\n2,a,5\n", "line 3.*'lost'"),
         (lines("temperature value={y}"), "line protocol"),
         ("# HELP up Is it up.\n# TYPE up gauge\nup 1\n# TYPE load gauge\nload 95\n", "Prometheus metrics"),
         (lines('disk_used{{mount="/{i}"}} {y}'), "Prometheus metrics"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_what_is_not_one_table_is_refused_by_name(load, content, message):
     with pytest.raises(InputError, match=message):
