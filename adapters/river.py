@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from river import base
+from river import base, compose
 
 from streamtrack.changepoint.events import ChangeEvent
 from streamtrack.changepoint.online import ChangeDetector
@@ -147,8 +147,8 @@ class ChangeDriftDetector(base.DriftAndWarningDetector):
 class HiddenState(base.Transformer):
     """Adds what a tracker knows of one noisy feature: `<on>_estimate`, `<on>_std`, `<on>_slope` and `<on>_time_left`.
 
-    Only `learn_one` advances the tracker. A feature that is not known, or not finite, is left out, which river's
-    models take as missing.
+    Only `learn_one` advances the tracker, and a pipeline both learns and predicts from the state before the row. A
+    feature that is not known, or not finite, is left out, which river's models take as missing.
 
     Args:
         on: the feature to track. Where it is absent, None or NaN, only time passes.
@@ -177,7 +177,16 @@ class HiddenState(base.Transformer):
         self._longest = math.inf if horizon is None else read_duration("horizon", horizon)
         self.tracker = Tracker(above if self._has_level else LARGEST, below, model)
 
-    def learn_one(self, x: dict[Any, Any]) -> None:
+    @property
+    def _supervised(self) -> bool:
+        """A pipeline then teaches it a row after transforming that row, as in predicting. It uses no target."""
+        return True
+
+    def __mul__(self, other: Any) -> Any:
+        product = super().__mul__(other)
+        return _HiddenStates(self, other) if isinstance(product, compose.Grouper) else product
+
+    def learn_one(self, x: dict[Any, Any], y: Any = None) -> None:
         if self.time is not None and x.get(self.time) is None:
             raise InputError(f"the row has no time: its feature {self.time!r:.40} is missing")
         self.tracker.update(x.get(self.on), None if self.time is None else x[self.time])
@@ -195,3 +204,14 @@ class HiddenState(base.Transformer):
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"on": "gallup"}
         yield {"on": "gallup", "below": 35.0, "horizon": 1000.0}
+
+
+class _HiddenStates(compose.Grouper):
+    """`HiddenState(...) * "unit"`, which a pipeline must teach at the same moment as a single one."""
+
+    @property
+    def _supervised(self) -> bool:
+        return True
+
+    def learn_one(self, x: dict[Any, Any], y: Any = None) -> None:
+        super().learn_one(x)

@@ -1,10 +1,10 @@
 """What is remembered of the rows that each key has had, to know them when they come again.
 
 The rows are summed up in stretches. Each has its first and last time, its last reading, and the range of its readings.
-A row that equals a stretch's last row is a repeat. One that fits in no stretch is new. Of any other, only the rows after
-it can tell. Stretches are single rows at both ends of the record, where redeliveries and restarted clocks land, and
-grow geometrically toward the middle, so n rows take O(log n) of them. A restart of the clock begins the record anew, after the
-old one.
+A row that equals a stretch's last row is a repeat. One that fits in no stretch is new. Of any other, only the rows
+after it can tell. Stretches are single rows at both ends of the record, where redeliveries and restarted clocks land,
+and grow geometrically toward the middle, so n rows take O(log n) of them. When the clock restarts, a new record begins
+after the old one.
 """
 
 from typing import Any
@@ -75,7 +75,7 @@ class Taken:
             after -= rows
             elapsed -= max(last - end, 0.0)
             rows += self.stretches[slot, into, ROWS]
-            restarts = first < end and first - origin < end - first  # nearer to the clock's origin than to where it stood
+            restarts = first < end and first - origin < end - first  # it is back nearer to its origin
             too_many = rows > GROWTH * min(before, after + 1.0 - SINGLE)
             if restarts or too_many or last < end or first - end > max(elapsed, 0.0):
                 before = 0.0 if restarts else before + self.stretches[slot, into, ROWS]

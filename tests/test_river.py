@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from river import base, checks, drift, forest, linear_model, preprocessing
+from river import base, checks, compose, drift, forest, linear_model, preprocessing
 
 from streamtrack import InputError, Model, Tracker
 from streamtrack.adapters.river import ChangeDriftDetector, HiddenState, LevelDriftDetector
@@ -224,6 +224,34 @@ def test_hidden_state_with_dates_and_a_level_that_never_comes():
         assert state.transform_one(row).get("wear_time_left") == pytest.approx(left)
     with pytest.raises(InputError, match="no time"):
         state.learn_one({"wear": 5.0})
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda state: state,
+        lambda state: state * "unit",
+        lambda state: ("unit" * state).clone(),
+        lambda state: state + compose.Select("unit"),
+        lambda state: (state | compose.Discard("y")) + compose.Select("unit"),
+    ],
+)
+def test_a_pipeline_learns_from_the_features_that_it_predicts_from(wrap):
+    learned, predicted = [], []
+
+    class Spy(base.Regressor):
+        def learn_one(self, x, y):
+            learned.append(x)
+
+        def predict_one(self, x):
+            predicted.append(x)
+
+    model = wrap(HiddenState(on="y")) | Spy()
+    for i in range(20):
+        model.predict_one(row := {"y": i / 2, "unit": i % 2})
+        model.learn_one(row, 0)
+    assert learned == predicted
+    assert learned[-1]["y_estimate"] == pytest.approx(9, abs=0.6)
 
 
 def test_hidden_state_lets_a_pipeline_predict_the_hidden_value():

@@ -33,7 +33,7 @@ class BrokerOptions:
     client_id: str | None = None
     "The name of the session at the broker. By default a random one, which --state keeps."
     mqtt3: bool = False
-    "Speak MQTT 3.1.1, for a broker that lacks version 5."
+    "Speak MQTT 3.1.1, for a broker that lacks version 5. It cannot tell us that it has denied an event of --publish."
 
 
 def read_address(url: str) -> tuple[Broker, str]:

@@ -85,7 +85,7 @@ class Metrics(Collector):
 @contextmanager
 def serving(metrics: Metrics, host: str, port: int) -> Iterator[int]:
     """Serve from a thread, and yield the port: the system picks one if it is 0."""
-    registry = CollectorRegistry()
+    registry = CollectorRegistry(auto_describe=True)  # `?name[]=` finds only the names that it has been told
     registry.register(metrics)
     ProcessCollector(registry=registry)
     try:

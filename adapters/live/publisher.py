@@ -1,14 +1,13 @@
 """Events to an MQTT topic, at least once: they wait in the ledger until the broker has confirmed them."""
 
 import secrets
-import ssl
 import sys
 import time
 from collections import deque
 from typing import Any
 
 from streamtrack.adapters.live.address import Broker, BrokerOptions
-from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, make_client, refusal
+from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, certificate_trouble, make_client, refusal
 from streamtrack.adapters.live.source import Say
 from streamtrack.adapters.store.ledger import Ledger
 from streamtrack.errors import InputError
@@ -16,6 +15,7 @@ from streamtrack.errors import InputError
 CONSUMER = "published"
 WINDOW = 1000  # events that the client may hold
 RETRY_SECONDS = 10.0
+RESTART_SECONDS = 1.0
 
 
 class Publisher:
@@ -27,19 +27,29 @@ class Publisher:
         if "+" in topic or "#" in topic:
             raise InputError(f"--publish needs one topic, without + or #, not {topic!r:.60}")
         self.broker, self.topic, self.credentials, self.ledger, self.say = broker, topic, credentials, ledger, say
-        self._sent = ledger.handed.setdefault(CONSUMER, ledger.events)  # earlier events were never meant for it
-        self._flying: deque[tuple[int, int, str]] = deque()  # the number in the ledger, that in the client, the text
+        self.options = options
+        ledger.handed.setdefault(CONSUMER, ledger.events)  # earlier events were never meant for it
         self._retry_at = 0.0
-        self._answers: dict[int, Any] = {}
         self._trouble: str | None = None  # written by the client's thread
         self._said: str | None = None
-        self._final = self._ever_connected = False
-        self.client = make_client(broker, options, f"streamtrack{secrets.token_hex(6)}", credentials)
+        self._final = self._ever_connected = self._warned = False
+        self._start(asking=False)
+
+    def _start(self, asking: bool) -> None:
+        """A new client, for all unconfirmed events. In 3.1.1 only `asking` by a subscription shows the broker's QoS."""
+        self._sent = self.ledger.handed[CONSUMER]
+        self._flying: deque[tuple[int, int, str]] = deque()  # the number in the ledger, that in the client, the text
+        self._answers: dict[int, Any] = {}
+        self._qos: int | None = None  # once it is connected
+        self._asking, self._dropped = asking, False
+        self.client = make_client(self.broker, self.options, f"streamtrack{secrets.token_hex(6)}", self.credentials)
         self.client.on_connect, self.client.on_connect_fail = self._on_connect, self._on_connect_fail
-        self.client.on_publish = self._on_publish
+        self.client.on_publish, self.client.on_subscribe = self._on_publish, self._on_subscribe
+        self.client.on_disconnect = self._on_disconnect
         self.client.reconnect_delay_set(1, 2)
-        self.client.connect_async(broker.host, broker.port, KEEPALIVE)
+        self.client.connect_async(self.broker.host, self.broker.port, KEEPALIVE)
         self.client.loop_start()
+        self._started = time.monotonic()
 
     @property
     def waiting(self) -> int:
@@ -60,7 +70,14 @@ class Publisher:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
             else:
                 self.ledger.handed[CONSUMER] = number
-        if self._sent < self.ledger.events and len(self._flying) <= WINDOW // 2 and self.client.is_connected():
+        if self._qos == 0 and not self._warned:
+            self._warned = True
+            self.say(f"--publish: {self.broker} takes only QoS 0, so it confirms no event, and one can be lost")
+        self._dropped = self._dropped and bool(self._flying)
+        if self._dropped and time.monotonic() - self._started > RESTART_SECONDS:
+            self.close()  # paho would send them again at QoS 1, which may be why the broker has dropped us
+            self._start(asking=self.options.mqtt3)
+        if self._sent < self.ledger.events and len(self._flying) <= WINDOW // 2 and self._qos is not None:
             before, records = self.ledger.events_after(self._sent, WINDOW - len(self._flying))
             if before > self._sent:
                 self.say(f"--publish: {before - self._sent:,} events waited too long and are lost: use --state")
@@ -83,21 +100,41 @@ class Publisher:
                 waiting, deadline = self.waiting, time.monotonic() + patience
 
     def close(self) -> None:
+        self.client.on_disconnect = None
         self.client.disconnect()
         self.client.loop_stop()
 
     def _send(self, number: int, line: str) -> tuple[int, int, str]:
-        return number, self.client.publish(self.topic, line, qos=1).mid, line
+        return number, self.client.publish(self.topic, line, qos=int(self._qos != 0)).mid, line
 
-    def _on_connect(self, _client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+    def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, properties: Any) -> None:
         self._trouble = refusal(self.broker, reason, self.credentials) if reason.is_failure else None
         self._final = reason.value in FINAL_REFUSALS
-        self._ever_connected = self._ever_connected or not reason.is_failure
+        if reason.is_failure:
+            return
+        self._ever_connected = True
+        if self._asking:
+            self._asking = False  # some brokers answer a subscription that they deny by dropping us
+            client.subscribe(self.topic, 1)
+        else:
+            self._qos = min(getattr(properties, "MaximumQoS", 1), 1)
+
+    def _on_subscribe(self, client: Any, _data: Any, _number: int, reasons: Any, _properties: Any) -> None:
+        client.unsubscribe(self.topic)
+        self._qos = min(reasons[0].value, 1)
 
     def _on_connect_fail(self, *_: Any) -> None:
         error = sys.exception()  # paho calls this while it handles the error, and does not pass it
-        self._trouble = f"{self.broker} cannot be reached ({getattr(error, 'strerror', None) or error})"
-        self._final = isinstance(error, ssl.SSLCertVerificationError)
+        self._fail(f"{self.broker} cannot be reached ({getattr(error, 'strerror', None) or error})")
+
+    def _on_disconnect(self, *_: Any) -> None:
+        self._qos, self._dropped = None, self._ever_connected
+        if not self._final:
+            self._fail(self._trouble or f"{self.broker} closed the connection")
+
+    def _fail(self, trouble: str) -> None:
+        final = None if self._ever_connected else certificate_trouble(self.broker, self.options)
+        self._trouble, self._final = final or trouble, final is not None
 
     def _on_publish(self, _client: Any, _data: Any, number: int, reason: Any, _properties: Any) -> None:
         self._answers[number] = reason

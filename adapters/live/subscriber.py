@@ -8,7 +8,9 @@ import secrets
 import select
 import ssl
 import time
+import zlib
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,9 +20,10 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from streamtrack.adapters.live.address import Broker, BrokerOptions
-from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, make_client, refusal
+from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, certificate_trouble, make_client, refusal
 from streamtrack.adapters.live.messages import MessageParser, Reading
 from streamtrack.adapters.live.source import Arrivals, Counts, Say, Source
+from streamtrack.adapters.live.topics import filters_of, matches, subscriptions
 from streamtrack.batch import Batch, read_keys
 from streamtrack.clock import Timeline
 from streamtrack.errors import InputError
@@ -30,6 +33,7 @@ IN_FLIGHT = 20_000  # unacknowledged messages that the broker may send
 LARGEST_PACKET = 1 << 24  # the broker keeps larger ones from us
 SESSION_SECONDS = {True: 30 * 86400, False: 3600}  # with and without a state file
 LONGEST_WAIT = 2.0  # between two attempts to connect
+MOST_STRAYS = 1000  # topics for which an earlier run's subscriptions are looked for
 
 
 class Subscriber(Source):
@@ -60,6 +64,14 @@ class Subscriber(Source):
         self._durable = durable or options.client_id is not None
         self._readings: list[Reading] = []
         self._owed: list[int] = []
+        self._subscribed: dict[str, int | None] = {}  # each filter's identifier, where the broker has those
+        self._unanswered: dict[int | None, str] = {}  # the filters that wait for the broker's answer, by its number
+        self._granted = 1  # the lowest QoS of those answers
+        self._wanted = lru_cache(100_000)(lambda topic: any(matches(each, topic) for each in topics))
+        self._strays: set[str] = set()
+        self._latest: tuple[str, bytes] | None = None  # message
+        self._copies: set[int] = set()  # the identifiers with which it has come
+        self._retained: set[str] = set()  # the topics whose retained message has come on this connection
         self._refusal: str | None = None
         self._ever_connected = False
         self._trouble: str | None = None  # the latest that was said
@@ -136,21 +148,21 @@ class Subscriber(Source):
         try:
             self.client.connect(self.broker.host, self.broker.port, KEEPALIVE, **session)
         except OSError as error:
-            if isinstance(error, ssl.SSLCertVerificationError) and not self._ever_connected:
-                why = error.verify_message
-                raise InputError(
-                    f"{self.broker} has a certificate that is not trusted ({why}): see --ca-file"
-                ) from None
+            self._look_for_refusal()
             self._report(f"{self.broker} cannot be reached ({error.strerror or error})")
         self._wait = min(2 * self._wait, LONGEST_WAIT)
         self._retry_at = time.monotonic() + self._wait
 
+    def _look_for_refusal(self) -> None:
+        if not self._ever_connected:
+            self._refusal = self._refusal or certificate_trouble(self.broker, self.options)
+
     def _report(self, trouble: str) -> None:
-        if trouble != self._trouble:
+        if trouble != self._trouble and not self._refusal:
             self.say(f"{trouble}; trying again")
         self._trouble = trouble
 
-    def _on_connect(self, _client: Any, _data: Any, flags: Any, reason: Any, _properties: Any) -> None:
+    def _on_connect(self, _client: Any, _data: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             if reason.value in FINAL_REFUSALS and not self._ever_connected:
                 self._refusal = refusal(self.broker, reason)
@@ -160,21 +172,45 @@ class Subscriber(Source):
         if not flags.session_present and (self._ever_connected or self._used):
             self.say(f"{self.broker} has not kept our session, so what was sent meanwhile is lost")
         self._ever_connected = True
+        self._subscribe(not self.options.mqtt3 and getattr(properties, "SubscriptionIdentifierAvailable", 1) == 1)
+
+    def _subscribe(self, identified: bool) -> None:
+        """Identifiers show which messages are copies. Without them, no two subscriptions may overlap."""
+        filters = subscriptions(self.topics, disjoint=not identified)
+        self._subscribed = {
+            each: zlib.crc32(each.encode()) % (2**28 - 1) + 1 if identified else None for each in filters
+        }
+        self._unanswered, self._granted, self._latest, self._retained = {}, 1, None, set()
         # A retained message is wanted once, not again after each reconnection.
         once = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
-        wanted: Any = [(topic, 1 if self.options.mqtt3 else once) for topic in self.topics]
-        self.client.subscribe(wanted)
+        for topic, identifier in self._subscribed.items():
+            terms = None
+            if identifier is not None:
+                terms = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+                terms.SubscriptionIdentifier = identifier
+            wanted: Any = [(topic, 1 if self.options.mqtt3 else once)]
+            self._unanswered[self.client.subscribe(wanted, properties=terms)[1]] = topic
+        self._unsubscribe(self.topics)  # the session may have them from version 0.1.0
 
-    def _on_subscribe(self, _client: Any, _data: Any, _number: int, reasons: Any, _properties: Any) -> None:
-        for topic, reason in zip(self.topics, reasons, strict=False):
-            if reason.is_failure:
-                self._refusal = f"{self.broker} refused the topic {topic!r} ({reason})"
-                return
+    def _unsubscribe(self, filters: list[str]) -> None:
+        if others := [each for each in filters if each not in self._subscribed]:
+            self.client.unsubscribe(others)
+
+    def _on_subscribe(self, _client: Any, _data: Any, number: int, reasons: Any, _properties: Any) -> None:
+        topic = self._unanswered.pop(number)
+        if reasons[0].is_failure:
+            self._refusal = f"{self.broker} refused the topic {topic!r} ({reasons[0]})"
+        self._granted = min(self._granted, reasons[0].value)
+        if self._refusal or self._unanswered:
+            return
+        if not self._granted:
+            self.say(f"{self.broker} grants only QoS 0, so readings are lost while watch is down or cut off")
         self.connected, self._trouble, self._wait = True, None, 0.05
         self.say(f"Subscribed to {', '.join(self.topics)} at {self.broker}")
 
     def _on_disconnect(self, *_: Any) -> None:
-        if not self._refusal and (self.connected or self._trouble is None):
+        self._look_for_refusal()
+        if self.connected or self._trouble is None:
             self._report(f"{self.broker} closed the connection")
         self.connected, self._owed = False, []
 
@@ -183,11 +219,31 @@ class Subscriber(Source):
             self._owed.append(message.mid)
         topic = "a topic that is not UTF-8"
         try:
-            topic = message.topic
-            if topic != self.ignored:
-                self._readings.append(self.parser.parse(topic, bytes(message.payload)))
+            topic, payload = message.topic, bytes(message.payload)
+            identifiers = set(getattr(message.properties, "SubscriptionIdentifier", ()))
+            self._drop_stale_subscriptions(topic, identifiers)
+            if self._wanted(topic) and topic != self.ignored and not self._is_copy(message, topic, identifiers):
+                self._readings.append(self.parser.parse(topic, payload))
         except (InputError, UnicodeDecodeError) as error:
             self.counts.refuse(1, f"a message on {topic:.100}: {error}")
+
+    def _drop_stale_subscriptions(self, topic: str, identifiers: set[int]) -> None:
+        """A named session keeps the filters of earlier runs, and MQTT cannot list them. But a message betrays them."""
+        stale = not self._wanted(topic) or not identifiers.issubset(self._subscribed.values())
+        if stale and self.options.client_id and topic not in self._strays and len(self._strays) < MOST_STRAYS:
+            self._strays.add(topic)
+            self._unsubscribe(filters_of(topic))
+
+    def _is_copy(self, message: MQTTMessage, topic: str, identifiers: set[int]) -> bool:
+        """Whether it has just come for another subscription. An equal message that is new repeats an identifier."""
+        if message.retain:
+            copy = topic in self._retained
+            self._retained.add(topic)
+            return copy
+        identifiers = identifiers or {0}
+        copy = self._latest == (topic, message.payload) and self._copies.isdisjoint(identifiers)
+        self._latest, self._copies = (topic, message.payload), self._copies | identifiers if copy else identifiers
+        return copy
 
 
 def _by_form(readings: list[Reading]) -> Arrivals:
