@@ -177,3 +177,37 @@ def test_a_far_crossing_is_written_and_pointed_at():
     assert ax.get_title("right").startswith("expected at 2029-08")
     assert {"forecast, 90% fan", "90% interval goes on"} <= {line.get_label() for line in ax.lines}
     assert ax.xaxis.get_offset_text().get_text() == "2026-Dec to 2027-Jan"
+
+
+def rows(times):
+    return "time,value\n" + "".join(f"{t},{80 + i / 2}\n" for i, t in enumerate(times))
+
+
+LOSSES = {
+    "step back": rows(t - 50 * (t % 7 == 6) for t in range(100, 140)),
+    "far from": rows(t + 10**7 * (t % 7 == 6) for t in range(100, 140)),
+    "unreadable, from line 42": rows(range(40)) + "".join(f"{t};99\n" for t in range(40, 50)),
+    "are missing": "time,value\n1,\n2,\n3,\n",
+}
+
+
+@pytest.mark.parametrize("command", [("track", "--above", 90), ("fit",), ("changepoint",)], ids=lambda c: c[0])
+@pytest.mark.parametrize("cause", LOSSES)
+def test_a_replay_that_lost_over_a_tenth_fails_with_the_cause(cli, tmp_path, cause, command):
+    (tmp_path / "log").write_text(LOSSES[cause])
+    result = cli(command[0], tmp_path / "log", *command[1:])
+    assert (result.status, cause in result.err.splitlines()[-1]) == (2, True)
+    assert ("crossed" in result.out) == (command[0] == "track" and cause != "are missing")
+
+
+def test_a_tenth_may_be_lost_and_any_number_repeated(cli, tmp_path):
+    once = rows(t - 50 * (t % 10 == 6) for t in range(100, 140))
+    for content in (once, rows(range(40)) * 3):
+        (tmp_path / "log").write_text(content)
+        assert cli("track", tmp_path / "log", "--above", 90).status == 0
+
+
+def test_a_saved_replay_fails_for_its_losses_once_and_keeps_its_events(cli, tmp_path):
+    (tmp_path / "log").write_text(LOSSES["step back"])
+    first, second = (cli("track", tmp_path / "log", "--above", 90, "--json", "--state", tmp_path / "db") for _ in "12")
+    assert (first.status, len(first.out.splitlines()), second.status, second.out) == (2, 1, 0, "")

@@ -1,9 +1,10 @@
-"""Recordings as users' tools save them: delimited text, JSON Lines, Parquet and xlsx.
+"""Recordings as users' tools save them: delimited text, JSON, Parquet and xlsx.
 
-    opening.py -> a Table (lines.py, parquet.py or sheets.py) -> Cells -> parser.py -> Batch -> ReorderBuffer
+    opening.py -> a Table (lines, document, parquet or sheets) -> Cells -> parser.py -> Batch -> ReorderBuffer
 
-`layout.py` finds the table in the text, and `columns.py` its reading, time and key. `numbers.py` and `times.py` cast
-cells. `Recording` replays a whole file through these, and `LineReader` takes lines as they come.
+`layout.py` finds the separator of a text and `header.py` its table. `columns.py` chooses the reading, time and key,
+and `units.py` sees to it that no units are merged. `numbers.py` and `times.py` cast cells. `Recording` replays a whole
+file through these, and `LineReader` takes lines as they come.
 """
 
 from streamtrack.adapters.files.live import LineReader

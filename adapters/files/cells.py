@@ -31,6 +31,7 @@ class Broken(NamedTuple):
     line: int
     problem: str
     is_row: bool = False  # it is plainly meant as a whole row, and so is no footer
+    text: str = ""  # how it begins
 
 
 @dataclass
@@ -56,6 +57,7 @@ class Table(Protocol):
 
     def keep_subheadings(self) -> None:
         """Take all lines under the header for rows, also those that look like a row of units."""
+        return
 
     def sample(self) -> Cells:
         """The first rows, with every column as text. They are not consumed."""

@@ -13,11 +13,11 @@ from streamtrack.adapters.files.cells import Cells, UndecidedError
 from streamtrack.adapters.files.numbers import MISSING, NumberFormat
 from streamtrack.adapters.files.options import ReadOptions
 from streamtrack.adapters.files.times import MIDNIGHT, is_epoch
+from streamtrack.adapters.files.units import Sign
 from streamtrack.adapters.files.vocabulary import kind_of, plain, usual_kind
 from streamtrack.clock import Floats
 from streamtrack.errors import InputError
 
-FEW = 0.7  # keys come again: a column of them has fewer distinct cells than this share of the rows
 MOSTLY_THERE = 0.1  # a column that is empty in more than this share of the rows holds no keys
 
 
@@ -129,55 +129,48 @@ class Chooser:
         roles.key = self._fewest(varied) if varied else roles.key
         own = arrays.encode(arrays.join([self.cells[at] for at in roles.key], "/"))[0][rows] if varied else None
         self._watch_unit(roles)
-        suspects, proven = [], []
-        for at in self._free("text", "number"):
+        signs = {}
+        for at in self._candidates():
             codes, distinct = arrays.encode(pc.utf8_trim_whitespace(self.cells[at]))
-            codes, words = codes[rows], set(self.plain[at].split())
-            absent = arrays.among(pc.utf8_lower(distinct), MISSING)[codes]
-            if not len(codes) or absent.mean() > MOSTLY_THERE or words & vocabulary.REMARK_NAMES:
+            absent = arrays.among(pc.utf8_lower(distinct), MISSING)[codes[rows]]
+            if not len(absent) or absent.mean() > MOSTLY_THERE:
                 continue
-            count, is_text = len(np.unique(codes[~absent])), self.kinds[at] == "text"
-            named = vocabulary.may_name_units(self.names[at]) and self.plain[at] not in vocabulary.GAUGES
-            named = named and not self._counts_rows(at)
-            whole = is_text or not (self._numbers(at) % 1).any()  # 1.1 may be a cell's name, but is likelier a reading
-            usual, named = named, named and whole
-            if count == 1 and (is_text or named) and not roles.key:
-                roles.steady.append((at, distinct[int(codes[~absent][0])].as_py()))
-            if count == 1 or (not (is_text or named) and count > len(codes) / 2):
-                continue
-            by_times = times is not None and units.explains_times(times, own, codes, exactly=not (is_text or named))
-            few = count < FEW * len(codes) and not words & vocabulary.CALENDAR
-            if by_times or (few and any(units.explains_readings(y, own, codes, named) for y in readings)):
-                proven.append((at, usual or (is_text and by_times)))
-            elif count < FEW * len(codes) and (
-                (is_text and not roles.key) or (named and few and units.comes_back(own, codes))
-            ):
-                suspects.append(at)
-        columns = [at for at, _ in proven]
-        if proven and not varied and all(obvious for _, obvious in proven) and len(key := self._fewest(columns)) == 1:
+            is_text, there = self.kinds[at] == "text", np.unique(codes[rows][~absent])
+            if len(there) > 1:
+                column = units.Candidate(self.names[at], is_text, is_text or self._is_whole(at), codes[rows])
+                signs[at] = units.judge(column, own, bool(roles.key), times, readings)
+            elif (is_text or vocabulary.is_identifier(self.names[at])) and not roles.key:
+                roles.steady.append((at, distinct[int(there[0])].as_py()))
+        found = [at for at in signs if signs[at] >= Sign.EXPLAINS] or [at for at in signs if signs[at]]
+        if not found:
+            return
+        if not varied and all(signs[at] == Sign.KEY for at in found) and len(key := self._fewest(found)) == 1:
             roles.key, roles.steady = roles.key + key, [pair for pair in roles.steady if self._is_measure(pair[0])]
-        elif proven or suspects:
-            at = (columns or suspects)[0]
-            both = ",".join(label(self.names, i) for i in [*roles.key, at])
-            raise UndecidedError(
-                f"column {label(self.names, at)!r:.60} seems to tell several units apart: "
-                f"track each with --key {both!r:.80}, or all as one stream with --key none"
-            )
+            return
+        both = ",".join(label(self.names, at) for at in [*roles.key, found[0]])
+        raise UndecidedError(
+            f"column {label(self.names, found[0])!r:.60} seems to tell several units apart: "
+            f"track each with --key {both!r:.80}, or all as one stream with --key none"
+        )
 
     def may_hide_units(self, roles: Roles) -> bool:
         """Whether a column could yet prove to be the key, because few of its cells have come again so far."""
-        if self.options.key is not None or roles.key:
-            return False
-        free = [
-            at
-            for at, kind in enumerate(self.kinds)
-            if at not in (*roles.values, *roles.time) and kind in ("text", "number")
-        ]
-        free = [
-            at for at in free if not self._is_measure(at) and not set(self.plain[at].split()) & vocabulary.REMARK_NAMES
-        ]
-        free = [at for at in free if self.kinds[at] == "text" or vocabulary.may_name_units(self.names[at])]
-        return any(len(self.cells[at].unique()) >= FEW * len(self.cells[at]) for at in free)
+        for at in self._candidates() if self.options.key is None and not roles.key else []:
+            count, name = len(self.cells[at].unique()), self.names[at]
+            numbered = (
+                self.kinds[at] == "number" and vocabulary.is_thing(name) and np.ptp([*self._numbers(at)] or [0]) < count
+            )
+            labels = self.kinds[at] == "text" or vocabulary.is_identifier(name) or (numbered and self._is_whole(at))
+            if labels and count > len(self.cells[at]) / 2:
+                return True
+        return False
+
+    def _candidates(self) -> list[int]:
+        free = [at for at in self._free("text", "number") if not self._is_measure(at)]
+        return [at for at in free if vocabulary.REMARK_NAMES.isdisjoint(self.plain[at].split())]
+
+    def _is_whole(self, at: int) -> bool:
+        return not (self._numbers(at) % 1).any()
 
     def _watch_unit(self, roles: Roles) -> None:
         """Without a key, a column of units of measurement must hold just one."""
@@ -194,7 +187,12 @@ class Chooser:
         """One of the columns, if it tells as many units apart as all together."""
         together = len(arrays.encode(arrays.join([self.cells[at] for at in keys], "/"))[1])
         whole = [at for at in keys if not arrays.is_empty(self.cells[at]).any()]
-        return next(([at] for at in whole if len(arrays.encode(self.cells[at])[1]) == together), keys)
+        keys = next(([at] for at in whole if len(arrays.encode(self.cells[at])[1]) == together), keys)
+        for at in sorted(set(keys) & set(self.series), key=lambda at: (vocabulary.is_key_name(self.names[at]), at)):
+            others = [other for other in keys if other != at]  # a document's labels are many, and all in the sample
+            if others and len(arrays.join([self.cells[other] for other in others], "/").unique()) == together:
+                keys = others
+        return keys
 
     def _matching(self, name: str) -> list[int]:
         exact = [at for at, own in enumerate(self.names) if own == name and own]
@@ -257,6 +255,8 @@ class Chooser:
             found = self._best_named(self._free("number", "clock", "text")) or clocks
         if len(found) == 1 and len(clocks) == 1 and self.plain[found[0]] == "date":
             return found + clocks
+        if len({self.names[at] for at in found}) == 1 and all(self.cells[at] == self.cells[found[0]] for at in found):
+            found = found[:1]  # the same times, written beside each channel
         if len(found) > 1:
             raise InputError(f"choose the column of times with --time: {self._list(found)}, or none")
         if found:
@@ -292,9 +292,11 @@ class Chooser:
     def _named_keys(self, has_value: bool) -> list[int]:
         named = [at for at in self._free("text", "number") if vocabulary.is_key_name(self.names[at])]
         named = [at for at in named if not self._is_measure(at) and not self._counts_rows(at)]
+        # Far into a row of many numbers, `id` is short for something else, as for idle in vmstat's.
+        named = [at for at in named if self.plain[at] != "id" or set(self.kinds[:at]) != {"number"} or at < 6]
         # A column called `sensor` or `battery` may just as well hold the readings.
         numeric = [at for at in named if self.kinds[at] == "number"]
-        whole = [at for at in numeric if self.plain[at] not in vocabulary.GAUGES and not (self._numbers(at) % 1).any()]
+        whole = [at for at in numeric if self.plain[at] not in vocabulary.GAUGES and self._is_whole(at)]
         if not has_value and set(self._free("number")) <= set(whole):
             whole = whole[:-1]
         return [at for at in named if at not in numeric or at in whole]

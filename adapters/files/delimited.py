@@ -40,7 +40,8 @@ def _may_hold_names(cells: Cells, layout: Layout, missing: Sequence[str]) -> boo
     column = next((cells.columns[at] for at in reversed(layout.numeric) if at in cells.columns), None)
     if column is None or not (odd := (arrays.first_bytes(column) - ord("+")) > ord("9") - ord("+")).any():
         return False
-    words = arrays.blank_out(column, ~odd | arrays.matches(column, r"^\W*[0-9]")).drop_null().unique()
+    words = column.take(arrays.integers(np.flatnonzero(odd))).unique()
+    words = arrays.blank_out(words, arrays.matches(words, r"^\W*[0-9]")).drop_null()
     return any(kind_of(word) == "text" and word.strip() not in missing for word in words.to_pylist())
 
 
@@ -144,7 +145,11 @@ class _Splitter:
                 record: list[str] | None = split(line, self.separator)
                 if '"' in line and line.count('"') % 2 and self.separator != " ":
                     record, at = self._split_quoted(at - 1)
-                self._take(record, line, number)
+                if record and self._is_plain(record):
+                    self.records.append(record)
+                    self.numbers.append(number)
+                else:
+                    self._take(record, line, number)
         records = self.records
         self.cells.columns = {i: arrays.texts([row[i] if i < len(row) else "" for row in records]) for i in self.wanted}
         self.cells.rows, self.cells.layout = np.array(self.numbers, np.int64), self.layout
@@ -153,10 +158,16 @@ class _Splitter:
     def _skip(self, reason: str, number: int) -> None:
         self.cells.skipped.setdefault(reason, []).append(number)
 
+    def _is_plain(self, record: list[str]) -> bool:
+        """Most lines are a full row of our table with a number in its place, and need no closer look."""
+        layout = self.layout
+        if len(record) != self.width or layout.above or layout.elsewhere or not layout.numeric:
+            return False
+        return record[layout.numeric[-1]].lstrip(" -")[:1].isdigit() and "_" not in record[layout.numeric[-1]]
+
     def _take(self, record: list[str] | None, line: str, number: int) -> None:
         if record is not None and not "".join(record).strip() and (self.width > 1 or '"' not in line):
             return self._skip("blank", number)
-        # Most rows have a plain number, which spares them a closer look.
         if record and not any(cell.lstrip("-").replace(".", "").isdigit() for cell in reversed(record)):
             names = None if any(cell.strip() in self.missing for cell in record) else names_in(record)
             if names and self.layout.header is not None and self._is_header(names, number):
@@ -169,10 +180,12 @@ class _Splitter:
             self.cells.broken.append(Broken(number, f"a quote is not closed in {line!r:.60}"))
         elif len(record) > self.width and "".join(record[self.width :]).strip():
             problem = f"{line!r:.60} has {len(record)} cells, and the table has {self.width} columns"
-            self.cells.broken.append(Broken(number, problem, "text" not in map(kind_of, record[1 : self.width + 1])))
+            self.cells.broken.append(
+                Broken(number, problem, "text" not in map(kind_of, record[1 : self.width + 1]), line[:40])
+            )
         elif len(record) < self.width and self._is_short(record, number):
             self.cells.broken.append(
-                Broken(number, f"{line!r:.60} has only {len(record)} of the table's {self.width} cells")
+                Broken(number, f"{line!r:.60} has only {len(record)} of the table's {self.width} cells", text=line[:40])
             )
         else:
             self.records.append(record)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from json import JSONDecodeError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class DocumentTable(Table):
             raise InputError(f"a JSON document may have {MAX_CHARACTERS:,} characters: save it as JSON Lines or CSV")
         try:
             series = [part for document in _documents(text) for part in _series(document, "") if part.columns]
-        except ValueError as error:
+        except JSONDecodeError as error:
             raise InputError(f"it is not well-formed JSON: {error}") from None
         except RecursionError:
             raise InputError("its JSON is nested too deeply") from None
@@ -106,16 +107,16 @@ def _series(node: Any, name: str, beside: Sequence[list[str]] = ()) -> list[Seri
         return _of_object(node)
     if not isinstance(node, list) or not node:
         return []
-    if all(isinstance(item, dict) for item in node):
-        return _of_objects(node)
+    if any(node) and all(isinstance(item, dict | None) for item in node):
+        return _of_objects([item for item in node if item])
     if _is_flat(node):
         return [Series({name or "value": list(map(_cell, node))}, {})]
     if not all(isinstance(item, list) for item in node):
-        raise ValueError(f"the list {name!r:.40} mixes rows with other things")
+        raise InputError(f"the list {name!r:.40} mixes rows with other things")
     if not all(map(_is_flat, node)):
         return [part for item in node for part in _series(item, name, beside)]
     if len({len(item) for item in node}) > 1:
-        raise ValueError(f"the rows of the list {name!r:.40} differ in length")
+        raise InputError(f"the rows of the list {name!r:.40} differ in length")
     if len(node) > 1 and all(kind_of(_cell(item)) == "text" for item in node[0]) and _has_data(node[1]):
         beside, node = [list(map(_cell, node[0]))], node[1:]
     across = len(node[0]) > 1 and all(map(_is_time, node[0][:3])) and not _is_time(node[-1][0])  # a list a column

@@ -27,8 +27,8 @@ def names_in(row: Row) -> list[str] | None:
     """The names, if the row is a line of several. `sar` writes the time of day where that column's name belongs."""
     names = [cell.strip() for cell in row]
     if names and kind_of(names[0]) == "clock":
-        names = ["" if at == 0 or name.lower() in HALVES else name for at, name in enumerate(names)]
-    words = {name for name in names if kind_of(name) == "text"}
+        names = ["time", *("AM/PM" if name.lower() in HALVES else name for name in names[1:])]
+    words = {name for name, cell in zip(names, row, strict=True) if kind_of(cell) == "text" and name != "AM/PM"}
     return names if len(words) > 1 and not any(kind_of(name) in DATA for name in names) else None
 
 

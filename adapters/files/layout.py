@@ -24,7 +24,7 @@ NOT_TABLES = {
         r"[^\s,=]+(,(\\.|[^\s,=\\])+=(\\.|[^\s,\\])+)* (\\.|[^\s,=\\])+=(\".*|\S+( -?[0-9]+)?)"
     ),
     "a page of Prometheus metrics, which holds one moment: save the answer of /api/v1/query_range instead": (
-        r"# (HELP|TYPE) [\w:]+ .*|[a-zA-Z_:][\w:]*\{.*\} \S+( [0-9.]+)?"
+        r"# (HELP|TYPE) [\w:]+ .*|[a-zA-Z_:][\w:]*\{.*\} \S+( [0-9.]+)?|(node|process|go)_[a-z]\w* [-+.0-9e]+"
     ),
 }
 

@@ -1,5 +1,6 @@
 """Cells as batches: the settled choice of columns and formats, and what happens to rows that do not fit it."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,7 @@ FEW_ROWS = 12  # after so many, a live source waits no longer for a key to come 
 # A live source stops once so many rows, within so many lines, need an option. Fewer may be garbled lines.
 PATIENCE, WITHIN = 5, 1000
 BY_COLUMN = "column name"
+ROW_LIKE = r"^\W*[0-9]|[0-9]:[0-9]"
 NUMBER_LIKE = r"^\s*[-+]?([0-9.,]+\s*[^\s]{0,3}$|[0-9]+[-/.:][0-9]|(?i:inf|infinity)$)"
 
 
@@ -51,6 +53,7 @@ class Parser:
     footer: list[int] = field(default_factory=list)  # unreadable lines that no row has followed so far
     problem: str | None = None  # what is wrong with the first of them; if lenient, with the latest bad row
     more: list[NumberFormat] = field(default_factory=list)  # for `roles.more`
+    footer_rows: int = 0  # how many lines of the footer begin as rows do, and so may be rows in another form
     unsure: bool = False  # the sample was too short to show whether a column is the key
     undecided: list[int] = field(default_factory=list)  # if lenient, the latest rows that only an option can mend
 
@@ -241,7 +244,10 @@ class Parser:
                 raise InputError(self.problem)
             if end is not None:
                 tally.note("footer", self.footer)
-                self.footer = []
+                self.footer, self.footer_rows = [], 0
+        firsts = arrays.as_text(cells.columns[(self.roles.time or self.roles.values)[0]])
+        self.footer_rows += int((arrays.matches(firsts, ROW_LIKE) & np.isin(cells.rows, self.footer)).sum())
+        self.footer_rows += sum(bool(re.search(ROW_LIKE, b.text)) and b.line in self.footer for b in cells.broken)
 
     def _stop_if_undecided(self, cells: Cells, faults: dict[str, Mask]) -> None:
         """To count a second unit's rows as bad for ever, or all numbers over 999, would miss their alarms."""

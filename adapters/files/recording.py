@@ -20,12 +20,14 @@ from streamtrack.adapters.files.options import ReadOptions
 from streamtrack.adapters.files.parser import Columns, Parser
 from streamtrack.adapters.files.position import Position
 from streamtrack.adapters.files.spool import Spool
-from streamtrack.adapters.files.tally import LATE, Tally
+from streamtrack.adapters.files.tally import LATE, WILD, Tally
 from streamtrack.adapters.files.text import Text
 from streamtrack.batch import Batch
 from streamtrack.clock import Clock
 from streamtrack.errors import InputError
 from streamtrack.ordering import ReorderBuffer, Verdict
+
+MOST_LOST = 0.1  # the share of its rows that a replay may lose, and still be trusted
 
 
 class Recording:
@@ -76,6 +78,7 @@ class Recording:
             self._parser.word = "line" if self._text else "row"
             self.tally = saved.tally if saved else Tally()
             self._mark = saved.mark if saved else []
+            self._lost_before = sum(self._lost().values())
             self.size = self._opened.size if self._text else table.rows
             roles = self._parser.roles
             self._chunks = self._look_ahead(table.chunks(roles.used, roles.labels, self._mark))
@@ -126,8 +129,6 @@ class Recording:
     def summary(self) -> list[str]:
         """Lines that count the rows read, missing and set aside, and say where the latter are."""
         lines = self.tally.lines(self._parser.word, self.wide)
-        if self.tally.set_aside.get(LATE, 0) > max(10, self.tally.read / 10) and self.columns.key is None:
-            lines.append("  if the file holds several units, name the column that tells them apart with --key")
         if self._parser.footer:
             lines.append(f"  {len(self._parser.footer)} unreadable at the end, from {self._parser.problem}")
         if self.resumable and (held := self.buffer.held):
@@ -135,6 +136,32 @@ class Recording:
         if self._text and self._text.unfinished:
             lines.append(f"  line {self._text.unfinished} has no line end yet, and is left for the next run")
         return lines
+
+    def require_usable(self) -> None:
+        """After the last batch: raise InputError if there was no reading, or over a tenth of the rows were lost.
+
+        Rows that came twice are not lost, and nor are those that an earlier run lost, unless this one adds to them.
+        """
+        tally, lost = self.tally, self._lost()
+        count, cause = sum(lost.values()), max(lost, key=lost.__getitem__)
+        if count > self._lost_before and count > MOST_LOST * (tally.read + self.buffer.held + count):
+            advice = {
+                LATE: "their times step back: sort by time, or name the column that tells units apart with --key",
+                WILD: "their times are far from the others: check --time, --date-order and --epoch",
+            }
+            noun = "values" if self.wide else "rows"
+            reason = advice.get(cause, f"they are unreadable, from {self._parser.problem}")
+            raise InputError(f"{self.name}: {count:,} of {tally.read + count:,} {noun} could not be used; {reason}")
+        if not tally.read + self.buffer.held:
+            raise InputError(
+                f"{self.name}: no row was read{f' ({self._parser.problem})' if self._parser.problem else ''}"
+            )
+        if tally.read == tally.missing and not self.resumable:
+            raise InputError(f"{self.name}: all readings in {self.columns.value!r:.60} are missing: check --value")
+
+    def _lost(self) -> dict[str, int]:
+        unread = self._parser.footer_rows  # one or two may be a footer's, such as `30 rows`
+        return {reason: self.tally.set_aside.get(reason, 0) for reason in (LATE, WILD)} | {"end": unread * (unread > 2)}
 
     def __iter__(self) -> Iterator[Batch]:
         if self._started:

@@ -1,10 +1,12 @@
 """Whether a column tells units apart, judged by what grouping the rows by it explains."""
 
-from typing import Any
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamtrack.adapters.files.vocabulary import CALENDAR, is_identifier, is_thing, plain
 from streamtrack.clock import Floats
 
 Codes = NDArray[Any]
@@ -12,6 +14,49 @@ Codes = NDArray[Any]
 # Readings are explained if their steps within the groups are under this share of their steps from row to row. Groups
 # that only sort one noisy signal into low and high leave about 0.6. Less will do where other signs point to units.
 SHARE, SHARE_IF_LIKELY = 1 / 3, 0.7
+FEW = 0.7  # keys come again: a column of them has fewer distinct cells than this share of the rows
+
+
+class Sign(IntEnum):
+    """What speaks for a column being the key. Short of `KEY`, only the user can say."""
+
+    NONE = 0
+    SUSPECT = 1
+    EXPLAINS = 2
+    KEY = 3
+
+
+class Candidate(NamedTuple):
+    name: str
+    is_text: bool
+    is_whole: bool  # it has no fractions
+    codes: Codes
+
+
+def judge(column: Candidate, own: Codes | None, keyed: bool, times: Floats | None, readings: list[Floats]) -> Sign:
+    """Weigh a column that has several values. `own` are the codes of the key so far, if that varies."""
+    codes, thing, identifier = column.codes, is_thing(column.name), is_identifier(column.name)
+    share = len(np.unique(codes)) / len(codes)
+    labels = column.is_text or identifier
+    if not labels and share > 0.5:
+        return Sign.NONE
+    if times is not None and explains_times(times, own, codes, exactly=not labels):
+        return Sign.KEY if labels or thing else Sign.EXPLAINS
+    if share >= FEW:
+        return Sign.NONE
+    # The hour of the day explains readings too, and so does the operating condition of units that have their key.
+    may_explain = column.is_whole and CALENDAR.isdisjoint(plain(column.name).split())
+    likely = identifier or (thing and column.is_text)
+    if may_explain and (own is None or likely) and any(explains_readings(y, own, codes, likely) for y in readings):
+        in_turns = (identifier and comes_back(own, codes)) or (thing and (likely or _in_turn(codes)))
+        return Sign.KEY if in_turns else Sign.EXPLAINS
+    suspect = (column.is_text and not keyed) or (identifier and comes_back(own, codes))
+    return Sign.SUSPECT if suspect else Sign.NONE
+
+
+def _in_turn(codes: Codes) -> bool:
+    count = len(np.unique(codes))
+    return bool((codes[count:] == codes[:-count]).all())
 
 
 def steps(values: Floats, codes: Codes | None) -> Floats:
@@ -61,12 +106,12 @@ def explains_readings(readings: Floats, own: Codes | None, codes: Codes, likely:
     readings, codes, own = readings[known], codes[known], None if own is None else own[known]
     between, within = np.abs(steps(readings, own)), np.abs(steps(readings, _both(own, codes)))
     count, changes = len(np.unique(codes)), np.count_nonzero(steps(codes.astype(float), own)) / max(len(between), 1)
-    if len(within) < (1 if likely else 4):
+    if len(within) < (1 if likely else 2 if _in_turn(codes) else 4):
         return False
     if likely:  # squares show even one leap, where one unit's rows end and the next one's begin
         return bool(
             within.mean() < SHARE_IF_LIKELY * between.mean() or (within**2).mean() < SHARE * (between**2).mean()
         )
-    in_turn = len(codes) >= 4 * count and bool((codes[count:] == codes[:-count]).all())
+    in_turn = len(codes) >= 4 * count and _in_turn(codes)
     busy = changes >= 0.4 or (count > 2 and comes_back(own, codes))
     return bool(busy and within.mean() < (SHARE_IF_LIKELY if in_turn else SHARE) * between.mean())

@@ -24,7 +24,7 @@ KEY_NAMES = {
     *("field", "measurement", "variable", "id", "name", "unique", "run", "trial", "site", "location"),
 }
 GAUGES = {"battery", "meter", "measurement", "field", "metric", "location"}  # with numbers, these are rarely keys
-# These hold keys or readings, so the rows must show which.
+# Columns with these names hold keys or readings, so the rows must show which.
 THINGS = {"tank", "item", "room", "zone", "disk", "pump", "cpu", "core", "port", "rack", "well", "tag", "address"}
 CALENDAR = {"minute", "hour", "day", "weekday", "dow", "week", "month", "quarter", "season", "year"}
 # Columns that number the rows, and columns that remark on a reading: neither holds readings or tells units apart.
@@ -34,7 +34,7 @@ REMARK_NAMES |= {"remarks", "message", "description", "valid", "ok", "alarm", "l
 UNIT_NAMES = {"unit", "units", "uom", "unit of measurement", "unit of measure"}
 MEASURES = re.compile(
     r"[\[(].*[\])]|%|°.?|[dD]eg ?[CF]?|Volts|TS|[kKMGT]i?B|[mkMµu]?(Wh|Ah|Hz|Pa|bar)|[mkMµu][WVAmsg]"
-    r"|[smhg]|cm|min|ppm|rpm|psi|bytes"
+    r"|[smhg]|cm|min|ppm|rpm|psi|[bB]ytes|Percent|Count|Seconds"
 )
 
 _NUMBER, _DATE, _CLOCK = re.compile(NUMBER), re.compile(DATE), re.compile(f"{CLOCK}$")
@@ -57,11 +57,15 @@ def is_key_name(name: str) -> bool:
     return plain(name) in KEY_NAMES or re.sub(r" ?(id|name|number|no|nr)$", "", plain(name)) in KEY_NAMES
 
 
-def may_name_units(name: str) -> bool:
-    """Whether a name such as `tank`, `boiler_no` or `itemid` suits a key, without proving it one."""
-    words = plain(name).split() or [""]
-    numbered = words[-1] in ("id", "no", "nr", "num", "number") and time_rank(name) is None
-    return is_key_name(name) or numbered or words[-1].removesuffix("id") in THINGS
+def is_identifier(name: str) -> bool:
+    """Whether a name such as `boiler_no` or `itemid` says that a column labels something, if not that it is a unit."""
+    *before, last = plain(name).split() or [""]
+    numbered = bool(before) and last in ("id", "no", "nr", "num", "number") and time_rank(name) is None
+    return numbered or (last.endswith("id") and last[:-2] in THINGS)
+
+
+def is_thing(name: str) -> bool:
+    return is_key_name(name) or any(word.removesuffix("id") in THINGS for word in plain(name).split())
 
 
 def is_usual_name(name: str) -> bool:

@@ -172,6 +172,6 @@ class StandardInput(LineSource):
         self.behind = size >= CHUNK // 32
         data = b"".join(pieces)
         arrivals = self.take(data + b"\n" if self.ended and (data or self.rest)[-1:] not in b"\n" else data)
-        if self.ended and self._first_lines:
+        if self.ended and self._first_lines and not self.reader.settled:
             raise InputError("standard input had no rows with numbers in it")
         return arrivals

@@ -12,7 +12,7 @@ from streamtrack.batch import Batch
 from streamtrack.cli.output import progress, say
 from streamtrack.ordering import ReorderBuffer
 
-FILE_HELP = "A CSV, JSON Lines, Parquet or xlsx file, gzipped or not, or `-` for standard input."
+FILE_HELP = "A CSV, JSON, JSON Lines, Parquet or xlsx file, gzipped or not, or `-` for standard input."
 SourceFile = Annotated[Path, Parameter(help=FILE_HELP, allow_leading_hyphen=True)]
 OptionalSourceFile = Annotated[Path | None, Parameter(help=FILE_HELP, allow_leading_hyphen=True)]
 
@@ -42,8 +42,12 @@ class SourceOptions(ReadOptions):
         )
 
 
-def replay(recording: Recording) -> Iterator[Batch]:
-    """A recording's batches, with its choice of columns said before, a progress bar during, and its summary after."""
+def replay(recording: Recording, check: bool = True) -> Iterator[Batch]:
+    """A recording's batches, with its choice of columns said before, a progress bar during, and its summary after.
+
+    It ends in an error if too few rows could be used. A caller that must first save or report leaves out the `check`,
+    as all do for a resumable recording, and calls `require_usable` itself.
+    """
     say(recording.choice())
     with recording, progress(Path(recording.name).name, recording.size) as advance:
         for batch in recording:
@@ -51,3 +55,5 @@ def replay(recording: Recording) -> Iterator[Batch]:
             advance(recording.done)
     for line in recording.summary():
         say(line)
+    if check and not recording.resumable:
+        recording.require_usable()

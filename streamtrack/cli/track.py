@@ -76,12 +76,13 @@ def track(
         print_standings(standings[:top], fleet, latest, recording.clock is None, to_stderr=json)
     if plot:
         traces.draw(plot, None if recording.wide else recording.columns.value, recording.columns.time, top, latest)
+    recording.require_usable()
 
 
 def _replay(recording: Recording, traces: Traces, json: bool) -> dict[Any, Time]:
     """Read to the end, and return the time of each key's latest event."""
     latest: dict[Any, Time] = {}
-    for batch in replay(recording):
+    for batch in replay(recording, check=False):
         events = traces.update(batch)
         print_events(events, traces.fleet, json)
         latest.update({event.key: event.time for event in events})

@@ -19,7 +19,7 @@ def tanks(name, labels="123", levels=(20, 99, 30), order="in turn", count=60, se
 
 
 @pytest.mark.parametrize("order", ["in turn", "at random", "in bursts", "one after another"])
-@pytest.mark.parametrize("name", ["tank_no", "Boiler ID", "itemid", "tank"])
+@pytest.mark.parametrize("name", ["tank_no", "Pump ID", "itemid"])
 def test_a_column_named_like_a_key_that_explains_the_readings_is_the_key(load, name, order):
     assert set(load(tanks(name, order=order)).keys) == {"1", "2", "3"}
 
@@ -31,12 +31,16 @@ def test_a_column_named_like_a_key_that_explains_the_readings_is_the_key(load, n
         tanks("behaelter", levels=(20, 25, 22)),
         tanks("behaelter", count=7),
         tanks("tank_no", levels=(20, 20, 20), order="at random"),
+        tanks("boiler_no", order="one after another"),
+        tanks("tank", order="at random"),
         tanks("wo", "abc").replace("\n4,b", "\n4,"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_any_other_such_column_stops_the_command(load, content):
-    with pytest.raises(InputError, match=r"column '(behaelter|tank_no|wo)' seems to tell several units apart"):
+    with pytest.raises(
+        InputError, match=r"column '(behaelter|tank|tank_no|boiler_no|wo)' seems to tell several units apart"
+    ):
         load(content)
     assert set(load(content, key="none").keys) == {None}
 
@@ -48,7 +52,7 @@ def test_other_columns_of_few_values_are_no_keys(load, seed):
     y = 20 * relay + 30 * np.sin(t * np.pi / 12) + random.normal(size=480)
     columns = [t, y, relay, t % 24, random.integers(-70, -65, 480), 100 - t // 100, np.round(y / 20), t + 5, t // 200]
     rows = "".join(",".join(f"{cell:g}" for cell in row) + "\n" for row in zip(*columns, strict=True))
-    assert load("time,value,relay,hour,rssi,battery,band,record_no,batch_no\n" + rows).keys == [None] * 480
+    assert load("time,value,relay,hour,cpu,disk,band,record_no,batch_no\n" + rows).keys == [None] * 480
 
 
 @pytest.mark.parametrize(
@@ -60,13 +64,19 @@ def test_other_columns_of_few_values_are_no_keys(load, seed):
         "time,tank,value\n1,1,20\n1,2,99\n2,1,21\n2,2,98\n",
         tanks("tank", "abc", count=9),
         tanks("tank_no", count=9),
+        tanks("tank", count=12),
         "t\ty\n1\t950\n2\t1,100\n3\t1,250\n4\t990\n",
         "t,mode,y\n1,auto,5\n2,auto,6\n",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_line_by_line_is_read_as_the_whole_file_is(load, follow, content):
     assert sorted(follow(content.splitlines())) == sorted((key, y) for key, _, y in load(content).rows)
+
+
+def test_a_condition_that_moves_the_readings_of_keyed_units_is_no_key(load):
+    rows = (f"{unit},{t},{t * t % 7 % 3},{100 * (t * t % 7 % 3) + t / 10}" for unit in "ab" for t in range(40))
+    assert set(load("\n".join(["unit,time,regime,value", *rows])).keys) == {"a", "b"}
 
 
 def test_a_number_that_goes_past_a_thousand(load):
