@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from running import EXACT, GIVEN, by_key, csv, records, waves, without_ids
 
-from streamtrack import Tracker
+from streamtrack import InputError, Tracker
 from streamtrack.adapters.files import text
 from streamtrack.adapters.store import Database, Ledger, SavedFleet, read_events
 
@@ -184,6 +184,32 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(cli, tmp_path):
         refused += result.status == 2
         assert state.read_bytes() == broken if result.status else (result.out, list(read_events(state))) == expected
     assert refused > 40
+
+
+@pytest.mark.parametrize("older", ["", "-wal"])
+def test_a_file_and_a_log_of_two_moments_are_refused(tmp_path, older):
+    """A backup put back beside a later log; or a copy of both in use, between which the log was written back."""
+    path, mixed, template = tmp_path / "state.db", tmp_path / "mixed.db", Tracker(above=5)
+    for run, keys in enumerate([range(500), [3], [250], [499]]):
+        with SavedFleet(path, template) as saved:
+            for _ in range(1 if run else 40):  # until a row's size is settled, so that no page moves
+                saved.update_many(keys, [1.0] * len(keys), position=run)
+            if run == (1 if older else 3):
+                shutil.copy(f"{path}-wal", f"{mixed}-wal")
+        if run == (3 if older else 1):
+            shutil.copy(path, mixed)
+    with pytest.raises(InputError, match=r"another moment.*end in -wal"):
+        SavedFleet(mixed, template)
+    for suffix in ("-wal", "-shm"):
+        Path(f"{mixed}{suffix}").unlink()
+    with SavedFleet(mixed, template) as saved:
+        assert (saved.position, saved[250].count) == ((3, 41) if older else (1, 40))
+
+
+def test_commits_ask_macos_for_a_full_sync(tmp_path):
+    with SavedFleet(tmp_path / "state.db", Tracker(above=5)) as saved:
+        saved.update("a", 1)
+        assert saved._database._connection.execute("PRAGMA fullfsync").fetchone() == (1,)
 
 
 def test_a_state_in_use_is_refused_but_can_be_listed(cli, files):

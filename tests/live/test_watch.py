@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from running import EXACT, GIVEN, by_key, csv, records, until, waves, without_ids
+from running import EXACT, GIVEN, by_key, csv, fetch, records, until, waves, without_ids
 
 from streamtrack.adapters.store import read_events
 
@@ -35,6 +35,8 @@ def test_an_event_comes_at_once_and_a_signal_saves(watch, tmp_path, stop):
     assert (metrics["estimate", "a"], metrics["alarmed", "a"], metrics["alarmed", 'b"\\']) == (12, 1, 0)
     assert (metrics["bad_readings_total"], metrics["late_readings_total"], metrics["time_left", "a"]) == (1, 1, 0)
     assert running.metrics()["last_reading_age_seconds", "a"] > metrics["last_reading_age_seconds", "a"]
+    chosen = fetch(running.port, "/metrics?name[]=streamtrack_keys&name[]=streamtrack_readings_total")
+    assert re.findall(r"^\w+", chosen, re.MULTILINE) == ["streamtrack_keys", "streamtrack_readings_total"]
     assert running.end(stop) == 0
     again = watch(*options)
     again.send("91,a,12\n92,a,13\n93,a,0\n")
@@ -87,6 +89,34 @@ def test_a_terminal_gets_a_table_in_which_keys_stay_text():
     assert re.search(
         r"b +11 +0 +ALARM +crossed.*\n\[red\]a\\x1b\[2J +2 +0 +ok +8 readings", re.sub(r"\x1b.*?m", "", shown)
     )
+
+
+def test_it_says_so_when_the_reader_of_its_events_has_left():
+    command = [sys.executable, "-m", "streamtrack", "watch", "--above", "10", *map(str, EXACT)]
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(command, input="11\n", stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1] == "error: monitoring has stopped, since nothing reads the events any more"
+
+
+def test_help_without_fcntl_and_a_key_that_the_output_cannot_encode():
+    program = "import sys; sys.modules['fcntl'] = None; from streamtrack.cli import main; main()"
+    for arguments, words in ((["--help"], "--above"), (["--above", "10", *map(str, EXACT)], r"\u6cf5: crossed")):
+        command, environment = [sys.executable, "-c", program, "watch", *arguments], {"PYTHONIOENCODING": "ascii"}
+        lines = "sensor,value\n泵,11\n".encode()
+        done = subprocess.run(command, input=lines, capture_output=True, env=os.environ | environment)
+        assert (done.returncode, words in done.stdout.decode()) == (0, True), done.stderr
+
+
+def test_running_out_of_memory_and_a_key_without_a_font_give_plain_messages(cli, tmp_path, monkeypatch, recwarn):
+    (file := tmp_path / "in.csv").write_text(csv([(t, "泵\U00013000", t) for t in range(9)]), "utf-8")
+    assert "show as boxes" in cli("track", file, "--above", 5, "--plot", tmp_path / "figure.png").err
+    assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
+    monkeypatch.setattr("streamtrack.cli.traces.Traces.update", lambda *_: bytearray(1 << 60))
+    result = cli("track", file, "--above", 5)
+    assert (result.status, "error: out of memory" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize(
