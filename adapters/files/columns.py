@@ -18,6 +18,7 @@ from streamtrack.adapters.files.vocabulary import kind_of, plain, usual_kind
 from streamtrack.clock import Floats
 from streamtrack.errors import InputError
 
+MOST_QUIET = 3  # each costs a little time in every row, and labels come first
 MOSTLY_THERE = 0.1  # a column that is empty in more than this share of the rows holds no keys
 
 
@@ -31,6 +32,8 @@ class Roles:
     reference: int | None = None
     # Columns that must keep the one text they have had so far: another would mean a second unit in the stream.
     steady: list[tuple[int, str]] = field(default_factory=list)
+    # Columns of one whole number so far, which label a second unit if the time turns back where they first change.
+    quiet: list[tuple[int, str]] = field(default_factory=list)
     wide: bool = False  # each column of readings is a unit of its own
     more: list[int] = field(default_factory=list)  # those after `value`
 
@@ -40,7 +43,7 @@ class Roles:
 
     @property
     def labels(self) -> list[int]:
-        return [*self.key, *(at for at, _ in self.steady)]
+        return [*self.key, *(at for at, _ in (*self.steady, *self.quiet))]
 
     @property
     def used(self) -> list[int]:
@@ -141,11 +144,14 @@ class Chooser:
                 signs[at] = units.judge(column, own, bool(roles.key), times, readings)
             elif (is_text or vocabulary.is_identifier(self.names[at])) and not roles.key:
                 roles.steady.append((at, distinct[int(there[0])].as_py()))
+            elif not roles.key and roles.time and len(roles.quiet) < MOST_QUIET and self._is_whole(at):
+                roles.quiet.append((at, distinct[int(there[0])].as_py()))
         found = [at for at in signs if signs[at] >= Sign.EXPLAINS] or [at for at in signs if signs[at]]
         if not found:
             return
         if not varied and all(signs[at] == Sign.KEY for at in found) and len(key := self._fewest(found)) == 1:
             roles.key, roles.steady = roles.key + key, [pair for pair in roles.steady if self._is_measure(pair[0])]
+            roles.quiet = []
             return
         both = ",".join(label(self.names, at) for at in [*roles.key, found[0]])
         raise UndecidedError(

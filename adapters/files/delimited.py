@@ -116,6 +116,10 @@ def _commented_names(line: str, layout: Layout) -> list[str] | None:
     return names if names and names[0] == layout.names[0] else None
 
 
+def _is_digits(cell: str) -> bool:
+    return cell.lstrip(" -").replace(".", "").replace(",", "").isdigit()
+
+
 class _Splitter:
     """The slow way, a line at a time."""
 
@@ -136,7 +140,7 @@ class _Splitter:
             commented = self.layout.comments and COMMENT.match(line)
             if commented and (names := _commented_names(line, self.layout)):
                 self._pass_header(names, number)
-            elif line in headings and names_in(split(line, self.separator)) != self.layout.names:
+            elif line in headings and not self._is_ours(names_in(split(line, self.separator)) or []):
                 self._skip("repeated header", number)
                 self.cells.breaks += [] if self.layout.above == "other" else [number]
             elif commented:
@@ -163,12 +167,12 @@ class _Splitter:
         layout = self.layout
         if len(record) != self.width or layout.above or layout.elsewhere or not layout.numeric:
             return False
-        return record[layout.numeric[-1]].lstrip(" -")[:1].isdigit() and "_" not in record[layout.numeric[-1]]
+        return _is_digits(record[layout.numeric[-1]])
 
     def _take(self, record: list[str] | None, line: str, number: int) -> None:
         if record is not None and not "".join(record).strip() and (self.width > 1 or '"' not in line):
             return self._skip("blank", number)
-        if record and not any(cell.lstrip("-").replace(".", "").isdigit() for cell in reversed(record)):
+        if record and not any(map(_is_digits, reversed(record))):
             names = None if any(cell.strip() in self.missing for cell in record) else names_in(record)
             if names and self.layout.header is not None and self._is_header(names, number):
                 return self._pass_header(names, number)
@@ -206,8 +210,11 @@ class _Splitter:
         apart = self.layout.chosen and self.cells.skipped.get("blank", [0])[-1] == number - 1
         return apart or any(own == name for own, name in zip(self.layout.names[:3], names, strict=False))
 
+    def _is_ours(self, names: list[str]) -> bool:
+        return bool(names) and list(filter(None, names)) == list(filter(None, self.layout.names))
+
     def _pass_header(self, names: list[str], number: int) -> None:
-        if list(filter(None, names)) == list(filter(None, self.layout.names)):
+        if self._is_ours(names):
             self.layout = replace(self.layout, above="own", elsewhere=False)
             self._skip("repeated header", number)
             self.cells.breaks.append(number)
@@ -233,7 +240,10 @@ class _Splitter:
 
     def _split_quoted(self, start: int) -> tuple[list[str] | None, int]:
         """The record that begins on this line and may run over several, and the index of the line after it."""
-        end = len(self.lines) if self.layout.multiline else start + 1
+        # If the line has its numbers after the quote, the cell has plainly ended before them.
+        opened = self.lines[start].partition('"')[0].count(self.separator)
+        ended = opened < max(self.layout.numeric, default=0) and self._is_whole_row(self.lines[start].replace('"', ""))
+        end = len(self.lines) if self.layout.multiline and not ended else start + 1
         following = takewhile(lambda at: at == start or not self._is_whole_row(self.lines[at]), range(start, end))
         text = (self.lines[at] + "\n" for at in following)
         reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)

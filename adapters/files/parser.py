@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column, Mask
@@ -54,6 +55,8 @@ class Parser:
     problem: str | None = None  # what is wrong with the first of them; if lenient, with the latest bad row
     more: list[NumberFormat] = field(default_factory=list)  # for `roles.more`
     footer_rows: int = 0  # how many lines of the footer begin as rows do, and so may be rows in another form
+    sampled: int = 0  # rows by which the columns were chosen
+    span: list[float] = field(default_factory=list)  # the first and the latest time, while `roles.quiet` is watched
     unsure: bool = False  # the sample was too short to show whether a column is the key
     undecided: list[int] = field(default_factory=list)  # if lenient, the latest rows that only an option can mend
 
@@ -95,6 +98,7 @@ class Parser:
                 raise NoRowsError(f"{place} is not a time in a known form (--time none counts rows instead)")
         formats = list(parser.formats.items())[:20]
         chooser.choose_key(roles, times, [replace(form).parse(sample.columns[at])[0] for at, form in formats])
+        parser.sampled = len(sample.rows)
         parser.unsure = len(sample.rows) < FEW_ROWS and chooser.may_hide_units(roles)
         return parser
 
@@ -179,6 +183,8 @@ class Parser:
         if self.time is not None:
             seconds, bad_time = self.time.parse(self.time_cells(cells))
             times, faults = Timeline(seconds, self.time.clock), {"time": bad_time} | faults
+            if self.roles.quiet and (timed := np.flatnonzero(~bad_time)).size:
+                self._watch_quiet(cells, seconds[timed], timed)
         if self.roles.reference is not None:
             reference, faults["reference"] = self.reference.parse(cells.columns[self.roles.reference])
         for at, text in self.roles.steady:
@@ -202,6 +208,18 @@ class Parser:
             for role in faults.keys() - {"value"}:
                 bad |= faults[role]
         return self._lengthen(batch, table, ~(bad[:, None] | bad_cells))
+
+    def _watch_quiet(self, cells: Cells, times: Floats, rows: NDArray[np.intp]) -> None:
+        """A file that is sorted by unit may show its second only far below the sample."""
+        first, latest = self.span or [float(times[0])] * 2
+        before = np.append(latest, times[:-1])
+        for at, text in self.roles.quiet:
+            column = pc.utf8_trim_whitespace(cells.columns[at])
+            if text and (changed := ~arrays.among(column, [text, ""])[rows]).any():
+                row = int(changed.argmax())
+                self.roles.steady += [(at, text)] if (times[row] - before[row]) * (before[row] - first) < 0 else []
+                self.roles.quiet = [(own, "" if own == at else cell) for own, cell in self.roles.quiet]
+        self.span = [first, float(times[-1])]
 
     def _lengthen(self, batch: Batch, table: Floats, usable: Mask) -> Batch:
         """A row for each usable cell, with its column's name as the key, or as the key's last part."""

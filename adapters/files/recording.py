@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamtrack.adapters.files.cells import OTHER_INPUT, Cells, Table
+from streamtrack.adapters.files.cells import OTHER_INPUT, Cells, Table, UndecidedError
 from streamtrack.adapters.files.direction import NEWEST_FIRST, is_newest_first
 from streamtrack.adapters.files.document import DocumentTable
 from streamtrack.adapters.files.layout import Layout
@@ -27,6 +27,7 @@ from streamtrack.clock import Clock
 from streamtrack.errors import InputError
 from streamtrack.ordering import ReorderBuffer, Verdict
 
+FIRM_ROWS = 1000  # a choice of columns that rests on fewer is checked when a later run has more
 MOST_LOST = 0.1  # the share of its rows that a replay may lose, and still be trusted
 
 
@@ -75,6 +76,8 @@ class Recording:
             self._parser = (
                 saved.parser if saved else Parser.settle(table, separator, self.options, reference, reference_optional)
             )
+            if saved and 0 < saved.parser.sampled < FIRM_ROWS and self.options.key is None:
+                self._require_same_units(table, separator)
             self._parser.word = "line" if self._text else "row"
             self.tally = saved.tally if saved else Tally()
             self._mark = saved.mark if saved else []
@@ -214,6 +217,21 @@ class Recording:
         if saved and not saved.layout and (self._text or saved.parser.names != table.names):
             raise InputError(OTHER_INPUT)
         return table
+
+    def _require_same_units(self, table: Table, separator: str | None) -> None:
+        """An earlier run may have had too few rows to see that they are of several units."""
+        try:
+            now = Parser.settle(table, separator, self.options, self.columns.reference, False)
+        except UndecidedError as error:
+            raise InputError(f"{error}; either needs a new state, since the earlier rows did not show it") from None
+        except InputError:
+            return  # it will come up again at its row
+        if now.roles.key and not self._parser.roles.key:
+            raise InputError(
+                f"column {now.columns.key!r:.60} tells several units apart, which the earlier rows did not show: "
+                "start again with a new state"
+            )
+        self._parser.sampled = now.sampled
 
     def _look_ahead(self, chunks: Iterator[Cells]) -> Iterator[Cells]:
         """Read on until the file has shown how its cells are meant and which way it runs. One chunk mostly does."""

@@ -123,6 +123,13 @@ FILES = {
     "names that are numbers": ("Report\n0,850\n" + lines("{n},{y}"), {"header_line": 2, "value": "850"}),
     "a banner": ("baud 9600\n" + lines("{y}"), {}),
     "a stray quote or two": ('t,y,note\n0,21.5,"6 inch\n1,22.5,\n2,23.5,pipe 6"\n3,24.5,"why\n', {}),
+    "stray quotes before the numbers": ('t,note,y\n0,,21.5\n1,"a,22.5\n2,b",23.5\n3,,24.5\n', {}),
+    "stray quotes in the first cells": ('note,t,y\n,0,21.5\n"a,1,22.5\nb",2,23.5\n,3,24.5\n', {}),
+    "ours again, with a space in its time": (
+        "time y z\n2026-02-03 01:00 21.5 1\n2026-02-03 02:00 22.5 1\ntime v w\n2026-02-03 01:00 9 9\n"
+        "time y z\n2026-02-04 01:00 23.5 1\n2026-02-04 02:00 24.5 1\n",
+        {},
+    ),
     "a note of two lines": ('t,y,note\n0,21.5,"see\npage 2, line 5"\n1,22.5,\n2,23.5,\n3,24.5,\n', {}),
     **{f"half written: {end}": ("time,y,z\n" + lines("{i},{y},1") + end, {"value": "y"}) for end in ("4", "4,2")},
     "half written: a time": ("y,date\n" + lines("{y},2026-02-0{n}") + "25.5,2026-02-", {}),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamtrack.adapters.files import LineReader
+from streamtrack.adapters.files import LineReader, Recording
 from streamtrack.errors import InputError
 
 
@@ -77,6 +77,23 @@ def test_line_by_line_is_read_as_the_whole_file_is(load, follow, content):
 def test_a_condition_that_moves_the_readings_of_keyed_units_is_no_key(load):
     rows = (f"{unit},{t},{t * t % 7 % 3},{100 * (t * t % 7 % 3) + t / 10}" for unit in "ab" for t in range(40))
     assert set(load("\n".join(["unit,time,regime,value", *rows])).keys) == {"a", "b"}
+
+
+@pytest.mark.parametrize("way", [1, -1], ids=["oldest first", "newest first"])
+def test_a_second_number_far_down_is_a_unit_if_the_time_turns_back_there(load, small_blocks, way):
+    with pytest.raises(InputError, match=r"line 102.*second unit.*--key 'lot'"):
+        load("t,lot,y\n" + "".join(f"{way * (i % 100)},{i // 100},2.5\n" for i in range(200)))
+    assert len(load("t,lot,y\n" + "".join(f"{way * i},{i // 100},2.5\n" for i in range(200))).rows) == 200
+
+
+@pytest.mark.parametrize("name", ["tank", "behaelter"])
+def test_a_later_run_does_not_merge_what_the_first_could_not_tell_apart(tmp_path, name):
+    (path := tmp_path / "log").write_text(tanks(name, count=1))
+    with Recording(path, resumable=True) as recording:
+        list(recording)
+    path.write_text(tanks(name))
+    with pytest.raises(InputError, match=f"column '{name}'.*new state"):
+        Recording(path, position=recording.position)
 
 
 def test_a_number_that_goes_past_a_thousand(load):
