@@ -48,7 +48,8 @@ def read_levels(path: Path | str) -> list[dict[str, Any]]:
             name: _values(name, cells, mark, [f"{word} {row}" for row in rows]) for name, cells in settings.items()
         }
     return [
-        {"key": cell.replace("\u00a0", " ") or None} | {n: own[at] for n, own in values.items() if own[at] is not None}
+        {"key": cell.replace("\u00a0", " ").rstrip("\0") or None}
+        | {n: own[at] for n, own in values.items() if own[at] is not None}
         for at, cell in enumerate(columns[key])
     ]
 

@@ -175,6 +175,10 @@ class Chooser:
         free = [at for at in self._free("text", "number") if not self._is_measure(at)]
         return [at for at in free if vocabulary.REMARK_NAMES.isdisjoint(self.plain[at].split())]
 
+    def _is_identifier(self, at: int) -> bool:
+        """Whether a column such as `tank_no` holds labels, rather than the only readings that there can be."""
+        return len(self.names) > 2 and vocabulary.is_identifier(self.names[at]) and self._is_whole(at)
+
     def _is_whole(self, at: int) -> bool:
         return not (self._numbers(at) % 1).any()
 
@@ -309,7 +313,7 @@ class Chooser:
 
     def _all_values(self) -> list[int]:
         """A named column that is empty so far counts too: its unit may start later."""
-        free = self._free("number", "missing")
+        free = [at for at in self._free("number", "missing") if not self._is_identifier(at)]
         return [at for at in free if not self._counts_rows(at) and (self.names[at] or self.kinds[at] == "number")]
 
     def _guess_value(self) -> int:
@@ -320,7 +324,7 @@ class Chooser:
                 others = [at for at in self._free("number") if at != found[0]]
                 if self.plain[found[0]] != "state" or not others or "entity id" in self.plain:
                     return found[0]
-        numbers = self._free("number")
+        numbers = [at for at in self._free("number") if not self._is_identifier(at)]
         numbers = [at for at in numbers if not self._counts_rows(at) and self.plain[at] != "reference"] or numbers
         found = numbers or [at for at in self._free("missing") if self.names[at]]
         if len(found) == 1:

@@ -128,7 +128,7 @@ FILES = {
     "ours again, with a space in its time": (
         "time y z\n2026-02-03 01:00 21.5 1\n2026-02-03 02:00 22.5 1\ntime v w\n2026-02-03 01:00 9 9\n"
         "time y z\n2026-02-04 01:00 23.5 1\n2026-02-04 02:00 24.5 1\n",
-        {},
+        {"value": "y"},
     ),
     "a note of two lines": ('t,y,note\n0,21.5,"see\npage 2, line 5"\n1,22.5,\n2,23.5,\n3,24.5,\n', {}),
     **{f"half written: {end}": ("time,y,z\n" + lines("{i},{y},1") + end, {"value": "y"}) for end in ("4", "4,2")},

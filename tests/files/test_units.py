@@ -21,7 +21,9 @@ def tanks(name, labels="123", levels=(20, 99, 30), order="in turn", count=60, se
 @pytest.mark.parametrize("order", ["in turn", "at random", "in bursts", "one after another"])
 @pytest.mark.parametrize("name", ["tank_no", "Pump ID", "itemid"])
 def test_a_column_named_like_a_key_that_explains_the_readings_is_the_key(load, name, order):
-    assert set(load(tanks(name, order=order)).keys) == {"1", "2", "3"}
+    content = tanks(name, order=order).replace("value", "level")
+    assert set(load(content).keys) == {"1", "2", "3"}
+    assert set(load(content, value="all").keys) == {"1/level", "2/level", "3/level"}
 
 
 @pytest.mark.parametrize(
