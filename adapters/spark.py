@@ -8,6 +8,7 @@ detectors are its group's state.
 
 import json
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
 from time import time as wall_time
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyspark
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
@@ -89,6 +91,7 @@ def detect(
     )
     schema = ", ".join(f"{name} {held}" for name, held in job.columns.items())
     if readings.isStreaming:
+        _require_working_streams()
         groups = rows.withColumn("bucket", sql.pmod(sql.xxhash64("key"), sql.lit(job.buckets))).groupBy("bucket")
         found = groups.applyInPandasWithState(job.run_bucket, schema, "saved binary", "append", "NoTimeout")
         counts = [sql.count_if(sql.col("reason") == why).alias(why) for why in (*REASONS, CLOCK_STEP)]
@@ -101,6 +104,15 @@ def detect(
     if set_aside:
         return found.where(~sql.col("reason").eqNullSafe(CLOCK_STEP))
     return found.where(sql.col("reason").isNull()).drop("reason", *(["reading"] if "size" in job.fields else []))
+
+
+def _require_working_streams() -> None:
+    """These releases read their own row counts through pandas, and pyarrow 27 turns those into floats."""
+    if re.match(r"4\.0\.[0-4]\b|4\.1\.[0-3]\b", pyspark.__version__) and int(pa.__version__.split(".")[0]) >= 27:
+        raise InputError(
+            f"PySpark {pyspark.__version__} cannot keep a stream's state with pyarrow {pa.__version__}: install "
+            "PySpark 4.0.5, 4.1.4 or 4.2 and later, or 'pyarrow<27', on the driver and on every worker"
+        )
 
 
 def _column(readings: DataFrame, name: str, wanted: str, *allowed: type) -> tuple[Column, Any]:

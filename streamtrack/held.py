@@ -1,6 +1,6 @@
 """The rows of one key that wait in a reorder buffer, and the saved form of all that the buffer knows of a key.
 
-    header: 8 x u32 | candidates: u64 | clock: 4 x f64 | doubted rows | suspected rows | tied readings | stretches
+    header: 8 x i32 | candidates: u64 | clock: 4 x f64 | doubted rows | suspected rows | tied readings | stretches
 
 All little-endian, and f64 from the clock on. Version 0.1.0 saved 11 x f64, a size that this form never has.
 """
@@ -15,7 +15,7 @@ from streamtrack.errors import LARGEST
 
 Row: TypeAlias = tuple[float, float, float, float]  # the time, the reading, the reference and the place in the source
 
-HEADER = struct.Struct("<8IQ4d")
+HEADER = struct.Struct("<6I2iQ4d")
 FORMAT = 2
 FORMAT_1 = struct.Struct("<11d")  # the latest time, the usual step, how many rows are held, and room for two
 FORMAT_1_STEPS = 100.0  # it has no record of its rows, so any row this near its latest may be a repeat
@@ -24,13 +24,13 @@ FORMAT_1_STEPS = 100.0  # it has no record of its rows, so any row this near its
 class Held:
     """It exists only while a key's rows are out of the ordinary."""
 
-    __slots__ = ("candidates", "doubted", "expected", "proofs", "suspected", "tied")
+    __slots__ = ("candidates", "doubted", "expected", "score", "suspected", "tied")
 
     def __init__(self) -> None:
         self.doubted: list[Row] = []  # new rows whose time is yet to be confirmed
         self.suspected: list[Row] = []  # later rows that may be repeats
         self.candidates = 0  # the stretches that the latest of those may belong to, as bits
-        self.proofs = 0  # signs that they are new
+        self.score = 0  # the signs that they are new, less those that they are repeats
         self.expected = 0  # within a repeat, the stretch that comes next
         self.tied: dict[float, None] = {}  # further readings at the latest time; infinity for a missing one
 
@@ -48,7 +48,7 @@ class Saved(NamedTuple):
 def pack(clock: list[float], held: Held | None, unmerged: int, stretches: bytes) -> bytes:
     held = held or NOTHING
     sizes = len(held.doubted), len(held.suspected), len(held.tied), len(stretches)
-    header = HEADER.pack(FORMAT, *sizes, unmerged, held.proofs, held.expected, held.candidates, *clock)
+    header = HEADER.pack(FORMAT, *sizes, unmerged, held.score, held.expected, held.candidates, *clock)
     numbers = [number for row in held.doubted + held.suspected for number in row] + list(held.tied)
     data = header + struct.pack(f"<{len(numbers)}d", *numbers) + stretches
     return data + bytes(len(data) == FORMAT_1.size)
@@ -61,7 +61,7 @@ def unpack(data: bytes) -> Saved:
         abs(row[0]) <= LARGEST and abs(row[3]) < 2.0**63 for row in saved.held.doubted + saved.held.suspected
     )
     clock_fits = abs(saved.clock[0]) <= LARGEST if len(saved.stretches) else saved.clock[0] == -math.inf
-    if not (rows_fit and clock_fits and saved.clock[1] >= 0 and saved.held.expected < 64):
+    if not (rows_fit and clock_fits and saved.clock[1] >= 0 and 0 <= saved.held.expected < 64):
         raise ValueError("out of range")
     return saved
 
@@ -69,7 +69,7 @@ def unpack(data: bytes) -> Saved:
 def _from_format_2(data: bytes) -> Saved:
     held = Held()
     fields = HEADER.unpack_from(data)
-    version, doubted, suspected, tied, size, unmerged, held.proofs, held.expected, held.candidates = fields[:9]
+    version, doubted, suspected, tied, size, unmerged, held.score, held.expected, held.candidates = fields[:9]
     count = 4 * (doubted + suspected)
     if version != FORMAT:
         raise ValueError("unknown format")

@@ -32,7 +32,6 @@ cdef class ReorderBuffer:
 
     @cython.locals(t=double, y=double, fitting=cython.ulonglong, ending=Py_ssize_t)
     cdef check_for_repeat(self, Py_ssize_t slot, held, tuple row)
-    cdef confirm_repeat(self, Py_ssize_t slot, held, tuple row, Py_ssize_t stretch)
     cdef end_suspected(self, Py_ssize_t slot, held, bint caught_up)
     cdef set_aside(self, Py_ssize_t slot, held, signed char verdict)
     cdef acquit(self, Py_ssize_t slot, held)

@@ -26,7 +26,9 @@ from streamtrack.timing import KeyClocks
 INFINITY = float("inf")
 KEPT, STEPPED, LATE = timing.KEPT, timing.STEPPED, timing.LATE
 WILD, REPEATED, UNDECIDED = timing.WILD, timing.REPEATED, timing.UNDECIDED
-PROOFS = 2  # that suspected rows are new. One may be a hole in a second export; within a repeat, one more
+# Suspected rows score +1 for each sign that they are new, and -1 for each row that is known. Neither proves it alone:
+# a second export may have a hole, and rounded readings match by chance.
+NEW_AT, REPEATED_AT = 2, -3
 MOST_SUSPECTED, MOST_TIED = 10_000, 1000  # for each key
 
 
@@ -199,45 +201,44 @@ class ReorderBuffer:
 
     def check_for_repeat(self, slot: int, held: Held, row: Row) -> None:
         t, y = row[0], row[1]
-        latest, ordinary = self.clocks.latest(slot), self.clocks.is_ordinary(slot, t)
+        latest = self.clocks.latest(slot)
         fitting, ending = self.taken.fitting(slot, t, y), self.taken.ending_with(slot, t, y, held.expected)
+        newest = self.taken.count(slot) - 1
         if self.distinct and t == latest and _tie(y) in held.tied:
-            ending = self.taken.count(slot) - 1
+            ending = newest
         goes_on = fitting >> held.expected if held.expected else 0  # with a repeat, into times from before a step back
         if not (t < latest or goes_on or (t == latest and (self.distinct or held.suspected))):
             fitting, ending = 0, -1
-        if ending >= 0:
-            self.confirm_repeat(slot, held, row, ending)
-            return
         if held.suspected and (t < _last_time(held.suspected) or (t > latest and not fitting)):
-            self.end_suspected(slot, held, ordinary)
+            self.end_suspected(slot, held, self.clocks.is_ordinary(slot, t))
         if not held.suspected:
-            if not fitting or (t == latest and not held.expected):
+            if ending < 0 and (not fitting or (t == latest and not held.expected)):
                 self.check_time(slot, held, row)
                 return
-            held.proofs = int(bool(held.doubted) and _last_time(held.doubted) <= t < latest)
+            follows_new_row = bool(held.doubted) and _last_time(held.doubted) <= t < latest
+            held.score, held.candidates = int(follows_new_row) - bool(held.expected), fitting
+        held.suspected.append(row)
+        if ending >= 0:
+            held.score -= 1
+            held.expected = 0 if ending == newest else ending + 1
+            held.candidates = 1 << held.expected
         elif fitting & held.candidates:
-            fitting &= held.candidates
+            held.candidates &= fitting
         else:  # it fits no stretch, or the last row of the one that it would repeat has not come
-            held.proofs += 1
-        held.candidates = fitting
-        held.suspected.append(row)
-        if held.proofs >= PROOFS + bool(held.expected):
+            held.score, held.candidates = held.score + 1, fitting
+        if held.score >= NEW_AT:
             self.acquit(slot, held)
+        elif held.score <= REPEATED_AT or (ending == newest and held.score < 0):
+            self.set_aside(slot, held, REPEATED)
         elif len(held.suspected) > MOST_SUSPECTED:
-            self.settle_row(slot, held, LATE, held.suspected.pop(0))
-
-    def confirm_repeat(self, slot: int, held: Held, row: Row, stretch: int) -> None:
-        held.suspected.append(row)
-        self.set_aside(slot, held, REPEATED)
-        held.expected = (stretch + 1) % self.taken.count(slot)
+            self.settle_row(slot, held, REPEATED, held.suspected.pop(0))
 
     def end_suspected(self, slot: int, held: Held, caught_up: bool) -> None:
-        """Their run has ended, and they were neither shown to be repeats nor to be new."""
-        if caught_up and held.proofs and not held.expected:
+        """Their run has ended before their score could decide."""
+        if caught_up and held.score > 0:
             self.acquit(slot, held)
         else:
-            self.set_aside(slot, held, LATE)
+            self.set_aside(slot, held, REPEATED if held.score < 0 else LATE)
 
     def set_aside(self, slot: int, held: Held, verdict: int) -> None:
         """Odd rows within a repeat go with it: they were odd the first time too, and must not add up to a step."""

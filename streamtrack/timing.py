@@ -128,11 +128,8 @@ class KeyClocks:
             t = rows[count][0]
             if agreeing >= needed or t < latest:  # a late row says nothing of this one
                 continue
-            if is_first:
-                agrees = self.is_future(t) if future else t - first < UNSET_CLOCK
-            else:
-                agrees = t - latest > leap / 2
-            if not agrees:
+            stays = self.is_future(t) if future else t - first < UNSET_CLOCK  # with no clock to come back to
+            if not (stays if is_first else t - latest > leap / 2):
                 return WILD
             agreeing += 1
         if agreeing < needed:

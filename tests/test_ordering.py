@@ -156,7 +156,7 @@ def test_the_record_of_a_key_grows_with_the_logarithm_of_its_rows():
     buffer = new_buffer()
     buffer.push(batch(np.arange(200_000)))
     assert len(buffer.dump(None)) < 2200
-    assert decided([buffer.push(batch([0]))])[3] == [0]
+    assert decided([buffer.push(batch([0])), buffer.finish()])[3] == [0]
 
 
 def test_a_last_reading_after_months_of_silence_is_kept():

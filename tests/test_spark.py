@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from importlib.util import find_spec
@@ -234,6 +235,31 @@ def test_a_stream_counts_late_and_bad_rows_and_a_restart_checks_its_settings(spa
         ("b", hour(5), 5, 7, None),
         ("first", hour(1), 10, 30, 30),
     ]
+
+
+def test_a_stream_goes_on_after_future_rows_a_step_and_a_redelivery(spark, tmp_path):
+    month, decade = 43_200, 3653 * 1440
+    minutes = [[*range(100), month], [*range(100, 120), decade, decade + 1], range(60, 140), range(100, 150)]
+    readings = [[*range(100), 999], [*range(100, 120), 999, 999], range(120, 200), range(160, 210)]
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    for number, (times, values) in enumerate(zip(minutes, readings, strict=True)):
+        times = [start + timedelta(minutes=minute) for minute in times]
+        deliver(
+            tmp_path, number, pa.table({"key": ["a"] * len(times), "time": times, "value": np.array(values, float)})
+        )
+    tracker = Tracker(above=130, model=Model(0, 1, 0))
+    query = run_query(spark, tmp_path, tracker, "key string, time timestamp, value double")
+    counts = sum((Counter(each.observedMetrics["streamtrack"].asDict()) for each in query.recentProgress), Counter())
+    assert counts == {"wild_time": 3, "clock_step": 1, "repeated": 40}
+    assert rows_of(spark.read.parquet(str(tmp_path / "out"))) == [("a", start + timedelta(minutes=70), 130, 130, 130)]
+
+
+def test_a_stream_on_a_pyspark_that_fails_with_this_pyarrow_is_refused(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("pyspark.__version__", "4.1.1")
+    monkeypatch.setattr("pyarrow.__version__", "27.0.0")
+    detect(spark.createDataFrame([], SCHEMA), fleet())
+    with pytest.raises(InputError, match="pyarrow<27"):
+        detect(spark.readStream.schema(SCHEMA).parquet(str(tmp_path)), fleet())
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
-from paho.mqtt.properties import MalformedPacket, MQTTException, VariableByteIntegers
+from paho.mqtt.properties import MalformedPacket, MQTTException, VariableByteIntegers  # type: ignore[attr-defined]
 
 from streamtrack.adapters.live.address import CREDENTIALS, Broker, BrokerOptions
 from streamtrack.errors import InputError
