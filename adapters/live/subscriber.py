@@ -69,7 +69,7 @@ class Subscriber(Source):
         self._granted = 1  # the lowest QoS of those answers
         self._wanted = lru_cache(100_000)(lambda topic: any(matches(each, topic) for each in topics))
         self._strays: set[str] = set()
-        self._latest: tuple[str, bytes] | None = None  # message
+        self._latest: tuple[str, bytes | bytearray] | None = None  # message
         self._copies: set[int] = set()  # the identifiers with which it has come
         self._retained: set[str] = set()  # the topics whose retained message has come on this connection
         self._refusal: str | None = None

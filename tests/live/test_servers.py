@@ -37,7 +37,7 @@ def test_numbers_json_bad_messages_publishing_and_a_restart(watch, mosquitto, ve
     running.says("Subscribed")
     bad = [("a", b"\xff"), ("a", "{"), ("status", "online"), ("a", "9" * 100_000)]
     broker.publish([*bad, ("a", "1"), *timed([(1.7e9, "b", 1), (1.7e9, "b", 1)]), ("a", "11")])
-    until(lambda: running.events)
+    published = until(fetch_published)  # by then the messages are acknowledged: those without a time would count again
     broker.stop()
     running.says("trying again")
     broker.start()
@@ -47,7 +47,7 @@ def test_numbers_json_bad_messages_publishing_and_a_restart(watch, mosquitto, ve
     found = [(event["key"], event["time"], event["state"]) for event in by_key(running.events)]
     assert found == [("a", 2, "alarmed"), ("a", 3, "cleared"), ("b", "2023-11-14T22:14:20+00:00", "alarmed")]
     assert "4 bad, 0 late, 1 repeated" in running.err
-    assert list({json.dumps(event): event for event in fetch_published()}.values()) == running.events
+    assert list({json.dumps(event): event for event in published + fetch_published()}.values()) == running.events
 
 
 def test_kills_and_broker_restarts_lose_and_double_nothing(watch, mosquitto, cli, tmp_path):

@@ -67,7 +67,8 @@ def test_a_growing_file_gives_the_events_of_one_run(cli, files, model):
 @pytest.mark.slow
 def test_kills_at_random_moments_lose_and_double_nothing(tmp_path):
     file, chance, kills = tmp_path / "in.csv", random.Random(0), 50
-    file.write_text(csv(waves(20_000, 30)))
+    rows = [(t - 60 * (at >= 12_000), key, y) for at, (t, key, y) in enumerate(waves(20_000, 30))]  # the clock steps
+    file.write_text(csv(rows[:8000] + rows[5000:]))  # and two exports overlap
     process, started = launch(file, tmp_path / "unbroken.db"), time.monotonic()
     expected = records(process.communicate()[0])
     duration = time.monotonic() - started
