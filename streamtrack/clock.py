@@ -97,6 +97,11 @@ class Timeline:
         return np.rint(self.seconds * 1e6).astype("datetime64[us]") if self.clock.dated else self.seconds
 
 
+def elapsed(seconds: Floats) -> Floats:
+    """The time from the first of these to each. It never falls, even where the clock steps back."""
+    return np.cumsum(np.maximum(np.diff(seconds, prepend=seconds[:1]), 0.0))
+
+
 def read_time(t: object, likely: Clock = NUMBERS) -> tuple[float, Clock]:
     """One time as seconds and its clock. `likely` is returned if it fits, which saves making a clock."""
     if type(t) is datetime or (isinstance(t, datetime) and t == t):  # pandas' NaT differs from itself

@@ -10,7 +10,7 @@ import numpy as np
 from streamtrack.batch import Batch
 from streamtrack.cli.figure import figure
 from streamtrack.cli.output import say
-from streamtrack.clock import Floats, Time, Timeline
+from streamtrack.clock import Floats, Time, Timeline, elapsed
 from streamtrack.events import StopEvent
 from streamtrack.fleet import Fleet
 from streamtrack.standing import rank
@@ -51,7 +51,7 @@ class Traces:
         most = min(MOST_ROWS, ALL_ROWS // len(self.rows))
         for key, own in self.rows.items():
             if len(own) > most:
-                self.rows[key] = own[extremes(own[:, 1], [own[:, 0], own[:, 2]], min(4000, most // 8))]
+                self.rows[key] = own[extremes(elapsed(own[:, 1]), [own[:, 0], own[:, 2]], min(4000, most // 8))]
                 self.thinned.add(key)
         for event in events:
             if event.key in self.rows:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from streamtrack.clock import Floats, Time, read_time
+from streamtrack.clock import Floats, Time, elapsed, read_time
 from streamtrack.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, axes_or_new, literal, positions, time_axis
 from streamtrack.standing import DOUBTFUL, in_sight, rounded_time
 from streamtrack.trace import Trace, extremes
@@ -28,7 +28,7 @@ def plot_trace(
     """Draw what `Tracker.trace` returned. `hidden` and `crossing` are the true path and crossing time, if known."""
     ax = axes_or_new(ax)
     tracker, clock = trace.tracker, trace.times.clock
-    rows = extremes(trace.times.seconds, [trace.readings, trace.estimate])
+    rows = extremes(elapsed(trace.times.seconds), [trace.readings, trace.estimate])
     x, estimate, band = positions(trace.times.seconds[rows], clock), trace.estimate[rows], BAND * trace.std[rows]
     time_axis(ax, clock)
     if trace.thinned or len(rows) < len(trace.readings):

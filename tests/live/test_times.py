@@ -109,6 +109,14 @@ def test_a_clock_that_steps_back_is_reported_and_loses_nothing(cli, watch, tmp_p
     assert running.err.count("the clock of 'a' stepped to 2025-10-26") == 1
 
 
+def test_a_long_recording_whose_clock_restarts_is_drawn(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamtrack.cli.traces.MOST_ROWS", 21_000)
+    for end in (7000, 12_000):  # thinned when it is drawn, and also while it is read
+        rows = [(t, "a", at % 7) for at, t in enumerate(np.r_[5000:15_000, :end])]
+        (file := tmp_path / "in.csv").write_text(csv(rows))
+        assert "Drew" in cli("track", file, "--above", 90, *GIVEN, "--plot", tmp_path / "figure.png").err
+
+
 def test_two_exports_that_overlap_give_no_second_event(cli, tmp_path):
     rows = dated(range(300), [50] * 100 + [95] * 50 + [50] * 150)
     (file := tmp_path / "in.csv").write_text(csv(rows[:250] + rows[40:]))
