@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from harness import table
 from scipy.signal import lfilter
 
 from streamtrack import Model, Tracker
@@ -27,12 +28,6 @@ ODOMETRY = {"rail_robot": ("x_odom_m", "x_true_m"), "wifibot_odometry": ("dist_o
 WINDOWS = (10, 20, 30, 50, 75, 100, 150, 200)
 SHARES = (0.5, 0.75, 0.9)
 RUNS = 3000
-
-
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(f'{v:.2f}' if isinstance(v, float) else str(v) for v in row)} |", flush=True)
 
 
 def forecast_coverage(model: Model, level: float, runs: int) -> float:

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 # A small process starts the one to be measured, since a child's peak memory starts from that of its parent.
@@ -60,6 +60,12 @@ def measure(command: list[str]) -> tuple[float, float]:
     """A process's seconds and peak megabytes."""
     seconds, peak = map(float, subprocess.check_output(python("-c", MEASURE, *command)).split())
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(f'{v:.2f}' if isinstance(v, float) else str(v) for v in row)} |", flush=True)
 
 
 def amount(value: float, unit: str) -> str:

@@ -25,6 +25,8 @@ class Standing:
     soonest: float  # the 90% interval
     latest: float
     never: float
+    rejected: int = 0  # readings that were taken for faults of the sensor
+    in_doubt: int = 0  # the latest of those, which may yet prove to be a jump
 
 
 def standing_of(tracker: Any) -> Standing:
@@ -32,9 +34,8 @@ def standing_of(tracker: Any) -> Standing:
     if not math.isnan(tracker.estimate):
         forecast = tracker.forecast()
         left, (soonest, latest), never = forecast.quantile(0.5), forecast.interval(0.9), forecast.never
-    return Standing(
-        tracker.key, tracker.time, tracker.alarmed, tracker.estimate, tracker.std, left, soonest, latest, never
-    )
+    now = tracker.key, tracker.time, tracker.alarmed, tracker.estimate, tracker.std
+    return Standing(*now, left, soonest, latest, never, tracker.rejected, len(tracker.in_doubt))
 
 
 def rank(trackers: Iterable[Any], limit: int | None = None, fired: Mapping[Any, Time] | None = None) -> list[Standing]:

@@ -53,6 +53,7 @@ def extremes(seconds: Floats, columns: list[Floats], stretches: int = 1500) -> N
     """The rows that a figure needs: in each stretch of time, those where a column is lowest and highest."""
     if len(seconds) <= 2 * stretches * len(columns):
         return np.arange(len(seconds))
+    seconds = np.cumsum(np.maximum(np.diff(seconds, prepend=seconds[0]), 0))  # a clock may step back
     starts = np.unique(np.searchsorted(seconds, np.linspace(seconds[0], seconds[-1], stretches, endpoint=False)))
     sizes = np.diff(starts, append=len(seconds))
     kept = [np.array([0, len(seconds) - 1])]

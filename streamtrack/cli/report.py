@@ -79,6 +79,13 @@ def estimate_text(standing: Standing, tracker: Any) -> Numeral:
     return precise(estimate, std, estimate - rule.above, estimate - rule.below)
 
 
+def doubt_text(tracker: Any) -> str:
+    readings = tracker.in_doubt
+    past = "" if tracker.rule.below < readings[-1] < tracker.rule.above else ", past the level"
+    which = "the last reading is" if len(readings) == 1 else f"the last {len(readings)} readings are"
+    return f"may have jumped to {readings[-1]:.6g}{past} ({which} in doubt)"
+
+
 def outlook_text(standing: Standing, counted: bool = False) -> str:
     """When the crossing is expected, as a date where the stream has dates. `counted` times are numbers of readings."""
     if standing.time is None or math.isnan(standing.time_left):
@@ -113,9 +120,13 @@ def print_standings(
             words = f"warned; {outlook_text(standing, counted)}"
         else:
             words = "cleared; " * (key in latest) + outlook_text(standing, counted)
+        if standing.in_doubt:
+            words = f"{doubt_text(tracker)}; {'' if standing.alarmed else 'if not, '}{words}"
         std = float(f"{standing.std:.2g}")
-        rows.append([key, time_text(standing.time), estimate_text(standing, tracker), std, words])
-    header, shown = ["key", "last reading", "estimate", "+-", "crossing"], [0, 1, 2, 3, 4]
+        rows.append([key, time_text(standing.time), estimate_text(standing, tracker), std, standing.rejected, words])
+    header, shown = ["key", "last reading", "estimate", "+-", "rejected", "crossing"], [0, 1, 2, 3, 4, 5]
+    if not any(standing.rejected for standing in standings):
+        shown.remove(4)
     if all(row[0] is None for row in rows):
         shown.remove(0)
     if len({row[1] for row in rows}) == 1:
@@ -151,6 +162,7 @@ def ranking_columns(
         "expected": Timeline(np.where(likely, now + left, math.nan), clock),
         **{name: numbers(name) / unit for name in ("time_left", "soonest", "latest")},
         "never": numbers("never"),
+        **{name: numbers(name).astype(int) for name in ("rejected", "in_doubt")},
     }
 
 

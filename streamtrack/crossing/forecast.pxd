@@ -26,8 +26,8 @@ cdef class Forecast:
     cdef double above, below, step, wait, crossed, ever
 
     @cython.locals(weight=double, mean=double, variance=double, drift=double, rate=double, drift_variance=double,
-                   covariance=double, wander=double, growth=double, cell=int, cells=int, piece=Piece, mass=double)
-    cdef int add(self, object course, object grid, double alive) except -1
+                   covariance=double, slope_noise=double, growth=double, cell=int, cells=int, piece=Piece, mass=double)
+    cdef int add(self, object component, object grid, double alive) except -1
 
     @cython.locals(piece=Piece)
     cdef void rescale(self, double alive) noexcept

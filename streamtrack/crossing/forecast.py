@@ -10,7 +10,7 @@ from cython.cimports.libc.math import ceil, erfc, exp, expm1, fabs, floor, log, 
 
 from streamtrack.clock import Duration, read_duration
 from streamtrack.errors import InputError, chance, number
-from streamtrack.filters.base import Course
+from streamtrack.filters.base import Component
 
 INFINITY = float("inf")
 ROOT_HALF = sqrt(0.5)
@@ -111,7 +111,7 @@ class Forecast:
 
     def __init__(
         self,
-        courses: list[Course],
+        components: list[Component],
         above: float,
         below: float,
         interval: float = 0.0,
@@ -124,14 +124,14 @@ class Forecast:
         self.pieces: list[Piece] = []
         self.crossed = 1.0
         self.ever = -1.0
-        for course in courses:
-            self.add(course, grid, alive)
+        for component in components:
+            self.add(component, grid, alive)
         if grid is not None and self.crossed < 1:
             self.rescale(alive)  # the grid knows the total better than the slices do
         self.crossed = self.crossed if self.crossed > 1e-8 else 0.0
 
-    def add(self, course: Course, grid: Any, alive: float) -> int:
-        weight, mean, variance, drift, rate, drift_variance, covariance, wander, growth = course
+    def add(self, component: Component, grid: Any, alive: float) -> int:
+        weight, mean, variance, drift, rate, drift_variance, covariance, slope_noise, growth = component
         std = sqrt(variance)
         up, down = self.above - mean, mean - self.below
         if drift_variance == INFINITY:  # nothing is known yet: it could come within a few readings, or never
@@ -166,11 +166,11 @@ class Forecast:
             within = piece.spread / variance if variance > 0 else 1.0
             piece.covariance = covariance * within
             piece.drift_variance = max(drift_variance - lean * lean * (1 - within), 0.0)
-            speed = fabs(piece.drift) + sqrt(piece.drift_variance) + rate / room + (wander * room / 3) ** (1.0 / 3)
+            speed = fabs(piece.drift) + sqrt(piece.drift_variance) + rate / room + (slope_noise * room / 3) ** (1.0 / 3)
             travel = room / speed if speed > 0 else 1.0
             piece.pace = log1p(growth * travel) / growth if growth > 0 else travel
             # A wandering or growing drift acts, over the time to the level, like a fixed one that is less certain.
-            piece.drift_variance += wander * piece.pace / 3
+            piece.drift_variance += slope_noise * piece.pace / 3
             piece.rate, piece.growth = rate * piece.pace / travel, growth
             piece.horizon = 1e24 * travel
             if piece.rate > 0:

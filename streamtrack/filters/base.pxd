@@ -1,4 +1,8 @@
-cdef double NAN
+from streamtrack.filters.window cimport Line
+
+cdef int PACE_MEMORY, BURST
+cdef double INFINITY, NAN, OUTAGE, ROUNDING
+
 
 cdef class Belief:
     cdef public double mean, variance, error, error_covariance, error_residual
@@ -13,11 +17,26 @@ cdef class Filter:
                          double low, double high) noexcept
     cdef int anchor(self, double x, double variance, double age) except -1
     cdef int describe(self, Belief belief) except -1
-    cdef bint is_ready(self) noexcept
-    cdef double caution(self) noexcept
     cdef double drift_now(self) noexcept
     cdef double hidden_rate(self) noexcept
     cdef double error_rate(self) noexcept
-    cdef double margin(self) noexcept
-    cdef double ahead(self, double duration, double doubt) noexcept
+    cdef double error(self) noexcept
+    cdef double jitter(self) noexcept
+    cdef double learned_noise(self) noexcept
+    cdef bint has_sure_drift(self) noexcept
+    cdef double ahead(self, double duration, double errors) noexcept
+    cdef void predict(self, double age, bint seen) noexcept
+    cdef void update(self, double y, double least_variance, bint regular) noexcept
+    cdef void coast(self) noexcept
+    cdef bint restart(self, Line line, bint continues, bint first) except -1
+    cdef bint is_started(self) noexcept
+    cdef bint is_exact(self) noexcept
+    cdef double expected(self) noexcept
+    cdef double normalised_innovation_squared(self, double y, bint wary) noexcept
+    cdef double first_reading(self) noexcept
+    cdef double sample_size(self) noexcept
+    cdef double given_variance(self) noexcept
+    cdef double reading_variance(self) noexcept
+    cdef double change_variance(self) noexcept
+    cdef double time_between(self, double gap) noexcept
     cdef void pace(self, double dt) noexcept

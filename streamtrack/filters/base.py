@@ -1,11 +1,18 @@
 """The interface of a filter: readings in, a belief about the hidden value out."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from streamtrack.filters.window import Line
 from streamtrack.model import Model
 from streamtrack.state import fields
 
+INFINITY = float("inf")
 NAN = float("nan")
+PACE_MEMORY = 32  # intervals that the usual one is the mean of
+OUTAGE = 10.0  # a gap of more intervals counts as this many, unless another came within `BURST` readings
+BURST = 40
+ROUNDING = 1e-9  # unevenness under this is only the rounding of times
 
 
 class Belief:
@@ -19,8 +26,8 @@ class Belief:
         self.error_residual = 0.0  # the variance of E, given X
 
 
-class Course(NamedTuple):
-    """One way that the future may go. A forecast is a mixture of these."""
+class Component(NamedTuple):
+    """A normal law of the value and its drift, and how they move. A forecast is a mixture of these."""
 
     weight: float
     mean: float  # of the hidden value now
@@ -29,7 +36,7 @@ class Course(NamedTuple):
     rate: float  # volatility squared
     drift_variance: float = 0.0
     covariance: float = 0.0  # of the value with the drift
-    wander: float = 0.0  # variance that the drift gains per unit of time
+    slope_noise: float = 0.0  # variance that the drift gains per unit of time
     growth: float = 0.0  # the drift grows as exp(growth * time)
 
 
@@ -43,10 +50,10 @@ class Filter:
         self.age = 0.0  # the time since the stream started
         self.interval = 0.0  # the usual time between readings
         self.unevenness = 0.0  # its variance, over its square
-        self.intervals, self.since_gap = 0, 40  # counts of readings, which stop at 32 and 40
+        self.intervals, self.since_gap = 0, BURST  # counts of readings, which stop at their limits
 
     def step(self, y: float, age: float) -> int:
-        """Let time pass until `age`, then take reading `y` unless it is NaN."""
+        """Let time pass until `age`, then believe reading `y` unless it is NaN. For a filter without a screen."""
         raise NotImplementedError
 
     def skip(self, ys: Any, ts: Any, first: int, started: float, low: float, high: float) -> int:
@@ -61,21 +68,13 @@ class Filter:
         """Write the present belief into `belief`."""
         raise NotImplementedError
 
-    def is_ready(self) -> bool:
-        """Whether enough has been seen to raise an alarm on."""
-        return True
-
-    def caution(self) -> float:
-        """How far past the level the estimate must be to count at once. Less than that, it must stay past."""
-        return 0.0
-
     def parts(self) -> dict[str, Any]:
         return {"filter": self}
 
-    def check_state(self) -> None:
-        """As `Detector.check_state`."""
+    def provide(self, parts: Collection[str]) -> None:
+        """As `Detector.provide`."""
 
-    def courses(self, above: float, below: float) -> list[Course]:
+    def components(self, above: float, below: float) -> list[Component]:
         """The ways the future may go, for a forecast of these levels. The weights sum to 1."""
         raise NotImplementedError
 
@@ -94,26 +93,100 @@ class Filter:
         """The same for the sensor's accumulated error."""
         return 0.0
 
-    def margin(self) -> float:
-        """How far the estimate must come back before that is more than its own jitter."""
+    def error(self) -> float:
+        """That error now."""
+        raise NotImplementedError
+
+    def jitter(self) -> float:
+        """The standard deviation by which the estimate shakes."""
+        raise NotImplementedError
+
+    def learned_noise(self) -> float:
+        """The standard deviation of a reading, if the filter learns: its estimate can then look surer than it is."""
         return 0.0
 
-    def ahead(self, duration: float, doubt: float) -> float:
-        """Where the hidden value will be after `duration`, if the drift is off by `doubt` standard deviations."""
+    def has_sure_drift(self) -> bool:
+        return True
+
+    def ahead(self, duration: float, errors: float) -> float:
+        """Where the hidden value will be after `duration`, if the drift is off by so many standard errors."""
         return self.mean + self.drift_now() * duration
 
+    # What a screen calls in place of `step`: `predict`, and then `update`, `coast` or `restart`.
+
+    def predict(self, age: float, seen: bool) -> None:
+        """Let time pass until `age`, at which there is a reading if `seen`."""
+        raise NotImplementedError
+
+    def update(self, y: float, least_variance: float, regular: bool) -> None:
+        """Believe a reading, whose noise has at least this variance. `regular` readings show no noise at all."""
+        raise NotImplementedError
+
+    def coast(self) -> None:
+        """Make the prediction the estimate."""
+
+    def restart(self, line: Line, continues: bool, first: bool) -> bool:
+        """Start again from the readings of this line, which may be the stream's `first`.
+
+        Return whether what was learned is kept, as it may be if the same signal `continues`.
+        """
+        raise NotImplementedError
+
+    def is_started(self) -> bool:
+        """Whether it can judge a reading. Until then it is restarted at each."""
+        return True
+
+    def is_exact(self) -> bool:
+        """Whether a reading replaces an earlier one of the same time."""
+        return False
+
+    def expected(self) -> float:
+        """What the sensor should read now."""
+        raise NotImplementedError
+
+    def normalised_innovation_squared(self, y: float, wary: bool) -> float:
+        """A `wary` filter does not let a long gap widen its prediction."""
+        raise NotImplementedError
+
+    def first_reading(self) -> float:
+        """Where a filter that learns last started from."""
+        return NAN
+
+    def sample_size(self) -> float:
+        """The effective number of readings behind the size of the noise."""
+        return INFINITY
+
+    def given_variance(self) -> float:
+        """Of the noise of a reading and of one interval together, as far as the model gives it."""
+        raise NotImplementedError
+
+    def reading_variance(self) -> float:
+        """The same, with what was learned."""
+        return self.given_variance()
+
+    def change_variance(self) -> float:
+        """Of the change between two readings, as far as it was learned."""
+        return 0.0
+
+    def time_between(self, gap: float) -> float:
+        """The time that passes between two readings whose times differ by `gap`."""
+        return gap
+
     def pace(self, dt: float) -> None:
-        """Follow the time between readings. An outage counts as ten intervals; gaps between bursts count whole."""
+        """Follow the time between readings. Gaps between bursts count whole, and an outage does not."""
         if dt <= 0:
             return
         if self.intervals == 0:
             self.interval, self.intervals = dt, 1
             return
-        self.intervals = min(self.intervals + 1, 32)
         change = dt / self.interval - 1
-        recurs, self.since_gap = self.since_gap < 40, 0 if change > 9 else min(self.since_gap + 1, 40)
-        change = change if recurs else min(change, 9.0)
+        if self.unevenness == 0 and change * change < ROUNDING:
+            self.interval = dt
+            return
+        self.intervals = min(self.intervals + 1, PACE_MEMORY)
+        recurs, self.since_gap = self.since_gap < BURST, 0 if change > OUTAGE - 1 else min(self.since_gap + 1, BURST)
+        change = change if recurs else min(change, OUTAGE - 1)
         self.interval += self.interval * change / self.intervals
         self.unevenness += (min(change * change, 1e3) - self.unevenness) / self.intervals
-        if self.unevenness < 1e-9:  # what is left is the rounding of times
+        if self.unevenness < ROUNDING:
             self.interval, self.unevenness = dt, 0.0

@@ -16,4 +16,4 @@ cdef class Cycles:
     cdef double trust(self, double level, double age) noexcept
     cdef double drift_variance(self) noexcept
     cdef double sure_drift(self) noexcept
-    cdef list bound(self, list courses, double origin, double level, double age, double above, double below)
+    cdef list bound(self, list components, double origin, double level, double age, double above, double below)

@@ -5,7 +5,7 @@ Such a signal is always heading somewhere, and would always seem about to cross.
 
 from cython.cimports.libc.math import sqrt
 
-from streamtrack.filters.base import Course
+from streamtrack.filters.base import Component
 
 INFINITY = float("inf")
 
@@ -75,17 +75,17 @@ class Cycles:
         return self.drift if self.drift * self.drift > 4 * self.drift_variance() / min(self.peaks - 1, 9.0) else 0.0
 
     def bound(
-        self, courses: list[Course], origin: float, level: float, age: float, above: float, below: float
-    ) -> list[Course]:
-        """The courses, with most of the weight moved to that of the peaks if those stay short of the level."""
+        self, components: list[Component], origin: float, level: float, age: float, above: float, below: float
+    ) -> list[Component]:
+        """The components, with most of the weight moved to that of the peaks if those stay short of the level."""
         trust = self.trust(level, age)
         if trust == 0:
-            return courses
+            return components
         high, low, drift = origin + self.edge(1.0, age), origin + self.edge(-1.0, age), self.sure_drift()
         if min(above - high, low - below) < 2 * sqrt(self.scatter):
-            return courses
+            return components
         band = above - below < INFINITY
         upward = drift > 0 if band and drift != 0 else above - high < low - below
-        weight = sum([course.weight for course in courses]) * trust / (1 - trust)
-        peaks = Course(weight, high if upward else low, 0.0, drift, 0.0, self.drift_variance() if drift else 0.0)
-        return [*courses, peaks]
+        weight = sum([component.weight for component in components]) * trust / (1 - trust)
+        peaks = Component(weight, high if upward else low, 0.0, drift, 0.0, self.drift_variance() if drift else 0.0)
+        return [*components, peaks]

@@ -11,14 +11,13 @@ from typing import Any
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
 from streamtrack.errors import LARGEST
-from streamtrack.filters.base import Belief, Course, Filter
+from streamtrack.filters.base import Belief, Component, Filter
+from streamtrack.filters.window import Line
 from streamtrack.model import Model
 
 INFINITY = float("inf")
 NAN = float("nan")
 LIMIT = LARGEST
-SPIKE_GATE = 5.0  # standard deviations from the prediction
-JUMP_RUN = 4.0  # this many wild readings in a row, on one side, are a real jump
 
 
 class GaussianFilter(Filter):
@@ -31,7 +30,6 @@ class GaussianFilter(Filter):
         "total_variance",
         "covariance",
         "rest_variance",
-        "wild_run",
     )
 
     def __init__(self, model: Model) -> None:
@@ -41,8 +39,6 @@ class GaussianFilter(Filter):
         self.rate = hidden_rate + model.walk_noise**2
         self.share = hidden_rate / self.rate if self.rate > 0 else 1.0
         self.noise_variance = (model.noise or 0.0) ** 2
-        self.screens_spikes = bool(model.spikes)
-        self.wild_run = 0.0
         self.start_at(NAN if model.start is None else model.start, 0.0)
 
     def start_at(self, x: float, variance: float) -> None:
@@ -53,7 +49,7 @@ class GaussianFilter(Filter):
         self.covariance = (1 - self.share) * variance
         self.rest_variance = (1 - self.share) * self.covariance
 
-    def predict(self, age: float) -> None:
+    def move(self, age: float) -> None:
         self.total += self.drift * (age - self.age)
         self.total_variance += self.rate * (age - self.age)
         self.age = age
@@ -64,14 +60,14 @@ class GaussianFilter(Filter):
         self.rest_variance = self.rest_variance_now()
         self.settled = self.age
 
-    def condition(self, surprise: float, of_total: float, of_rest: float, noise_variance: float) -> None:
-        """Take a measurement of `of_total * S + of_rest * Z` that is `surprise` above its prediction."""
+    def condition(self, innovation: float, of_total: float, of_rest: float, noise_variance: float) -> None:
+        """Take a measurement of `of_total * S + of_rest * Z` that is `innovation` above its prediction."""
         self.settle()
         with_total = of_total * self.total_variance + of_rest * self.covariance
         with_rest = of_total * self.covariance + of_rest * self.rest_variance
         precision = 1 / (of_total * with_total + of_rest * with_rest + noise_variance)
-        self.total += with_total * precision * surprise
-        self.rest += with_rest * precision * surprise
+        self.total += with_total * precision * innovation
+        self.rest += with_rest * precision * innovation
         # P - u u' / s, rearranged so that nothing cancels when the measurement is far better than the prediction.
         determinant = max(self.total_variance * self.rest_variance - self.covariance * self.covariance, 0.0)
         self.total_variance = (self.total_variance * noise_variance + of_rest * of_rest * determinant) * precision
@@ -83,13 +79,11 @@ class GaussianFilter(Filter):
     def step(self, y: float, age: float) -> int:
         if age - self.age != self.interval or self.unevenness != 0:
             self.pace(age - self.age)
-        self.predict(age)
+        self.move(age)
         if isnan(y):
             pass
         elif isnan(self.mean):
             self.start_at(y, self.noise_variance)
-        elif self.screens_spikes and self.is_spike(y - self.total):
-            pass
         elif self.noise_variance > 0:
             self.condition(y - self.total, 1.0, 0.0, self.noise_variance)
         else:
@@ -97,12 +91,12 @@ class GaussianFilter(Filter):
                 self.condition(y - self.total, 1.0, 0.0, 0.0)
             self.total = y  # an exact reading, which also replaces an earlier one of the same time
             self.total_variance = 0.0
-        self.mean = self.total - self.error(self.total, self.age)
+        self.mean = self.total - self.error_at(self.total, self.age)
         return 0
 
     def skip(self, ys: Any, ts: Any, first: int, started: float, low: float, high: float) -> int:
         # An exact reading replaces all that the one before it left, so of a quiet, even run only the last is needed.
-        if self.noise_variance > 0 or self.covariance != 0 or self.screens_spikes or self.unevenness != 0:
+        if self.noise_variance > 0 or self.covariance != 0 or self.unevenness != 0:
             return first
         if self.share == 0 or (ts is None and (self.interval != 1 or self.age % 1 != 0 or started % 1 != 0)):
             return first
@@ -110,8 +104,8 @@ class GaussianFilter(Filter):
         while i == stop < len(ys):
             # The readings that keep the estimate quiet at any time in the next rows, with room for rounding.
             stop = min(i + 256, len(ys))
-            early = self.error(self.origin, self.age + (i - first) * self.interval)
-            late = self.error(self.origin, self.age + (stop - first) * self.interval)
+            early = self.error_at(self.origin, self.age + (i - first) * self.interval)
+            late = self.error_at(self.origin, self.age + (stop - first) * self.interval)
             down = max(low, -LIMIT) - self.origin + max(early, late)
             up = min(high, LIMIT) - self.origin + min(early, late)
             slack = 1e-12 * (fabs(self.origin) + fabs(early) + fabs(late))
@@ -133,38 +127,57 @@ class GaussianFilter(Filter):
                 return i
         return end
 
-    def is_spike(self, surprise: float) -> bool:
-        if surprise * surprise <= SPIKE_GATE * SPIKE_GATE * (self.total_variance + self.noise_variance):
-            self.wild_run = 0.0
-            return False
-        side = 1.0 if surprise > 0 else -1.0
-        self.wild_run = self.wild_run + side if self.wild_run * side > 0 else side
-        if fabs(self.wild_run) < JUMP_RUN:
-            return True
-        # The hidden value has jumped, by an amount that only this reading tells.
-        self.wild_run = 0.0
-        self.total_variance += surprise * surprise
-        self.covariance += (1 - self.share) * surprise * surprise
-        self.rest_variance += (1 - self.share) * (1 - self.share) * surprise * surprise
-        return False
+    def predict(self, age: float, seen: bool) -> None:
+        self.step(NAN, age)
+
+    def update(self, y: float, least_variance: float, regular: bool) -> None:
+        self.step(y, self.age)
+
+    def restart(self, line: Line, continues: bool, first: bool) -> bool:
+        # The hidden value has jumped, by an amount that only the line tells.
+        reading = line.window.values[0] if line.has(0) else line.at(0.0)
+        if not isnan(self.mean):
+            squared = (reading - self.total) * (reading - self.total)
+            self.total_variance += squared
+            self.covariance += (1 - self.share) * squared
+            self.rest_variance += (1 - self.share) * (1 - self.share) * squared
+        self.step(reading, self.age)
+        return continues
+
+    def is_started(self) -> bool:
+        return not isnan(self.mean)
+
+    def expected(self) -> float:
+        return self.total
+
+    def normalised_innovation_squared(self, y: float, wary: bool) -> float:
+        return (
+            (y - self.total) * (y - self.total) / (self.total_variance + self.noise_variance + 1e-28 * y * y + 1e-300)
+        )
+
+    def given_variance(self) -> float:
+        return self.noise_variance + self.rate * self.interval
 
     def anchor(self, x: float, variance: float, age: float) -> int:
-        self.predict(age)
+        self.move(age)
         self.settle()
-        surprise = x - (self.total - self.error(self.total, self.age))
+        innovation = x - (self.total - self.error_at(self.total, self.age))
         if isnan(self.mean):
             self.start_at(x, variance)
         elif self.variance() + variance > 1e-12 * (self.total_variance + self.rest_variance):
-            self.condition(surprise, self.share, 1.0, variance)
+            self.condition(innovation, self.share, 1.0, variance)
         elif self.share < 1:  # two exact values disagree: the fix wins, and the difference is sensor error
-            self.rest += surprise
+            self.rest += innovation
         else:
             self.total = x
-        self.mean = self.total - self.error(self.total, self.age) if variance > 0 else x
+        self.mean = self.total - self.error_at(self.total, self.age) if variance > 0 else x
         return 0
 
-    def error(self, total: float, age: float) -> float:
+    def error_at(self, total: float, age: float) -> float:
         return (1 - self.share) * (total - self.origin - self.drift * (age - self.settled)) - self.rest
+
+    def error(self) -> float:
+        return self.error_at(self.total, self.age)
 
     def rest_variance_now(self) -> float:
         return self.rest_variance + self.share * (1 - self.share) * self.rate * (self.age - self.settled)
@@ -179,7 +192,7 @@ class GaussianFilter(Filter):
         determinant = max(self.total_variance * self.rest_variance_now() - self.covariance * self.covariance, 0.0)
         belief.mean = self.mean
         belief.variance = INFINITY if isnan(self.mean) else variance
-        belief.error = self.error(self.total, self.age)
+        belief.error = self.error()
         belief.error_covariance = self.share * self.total_variance + self.covariance - variance
         if determinant > 0 and variance > 0:
             belief.error_residual = determinant / variance
@@ -187,8 +200,8 @@ class GaussianFilter(Filter):
             belief.error_residual = 0.0 if variance > 0 else self.total_variance
         return 0
 
-    def courses(self, above: float, below: float) -> list[Course]:
-        return [Course(1.0, self.mean, self.variance(), self.drift, self.hidden_rate())]
+    def components(self, above: float, below: float) -> list[Component]:
+        return [Component(1.0, self.mean, self.variance(), self.drift, self.hidden_rate())]
 
     def drift_now(self) -> float:
         return self.drift
@@ -199,6 +212,6 @@ class GaussianFilter(Filter):
     def error_rate(self) -> float:
         return (1 - self.share) * self.rate
 
-    def margin(self) -> float:
+    def jitter(self) -> float:
         # The variance of Z grows without limit but does not shake the estimate, so it is left out.
-        return 4 * sqrt(self.total_variance + self.rate * self.interval)
+        return sqrt(self.total_variance + self.rate * self.interval)

@@ -1,40 +1,43 @@
 cimport cython
-from streamtrack.filters.bank cimport Bank
 from streamtrack.filters.base cimport Belief, Filter
-from streamtrack.filters.cycles cimport Cycles
-from streamtrack.filters.held cimport Held
-from streamtrack.filters.outlook cimport LongRun
+from streamtrack.filters.imm cimport Bank, ModeSet
+from streamtrack.filters.outlook cimport Outlook
+from streamtrack.filters.ties cimport Ties
+from streamtrack.filters.window cimport Line
 
-cdef double INFINITY, NAN
-cdef double BLOCK, LONG_GAP
+cdef int FIRST_READINGS, MIX_EVERY, RECENT
+cdef double INFINITY, NAN, LONG_GAP, SWITCHING_AT_JUMP, QUIETER, LOUDER, OTHER_SLOPE, WRONG_START
+cdef double RELATIVE_ROUNDING
 
 
 @cython.final
 @cython.no_gc
 cdef class LearningFilter(Filter):
+    cdef public signed char until_mix, started, referenced
+    cdef unsigned char exact, drift_given, learns_volatility
     cdef readonly Bank bank
-    cdef readonly Held held
-    cdef readonly LongRun long_run
-    cdef readonly Cycles cycles
+    cdef readonly Outlook outlook
+    cdef readonly Ties ties
     cdef double walk_rate
-    cdef bint screens_spikes, exact, drift_given, scale_given, learns_volatility
-    cdef public double origin, known_variance, last, finest, quantum, discards, mean_change, mean_square, next_mix
-    cdef public double fixed_age, fixed_total, fixed_error, fixed_variance
-    cdef public bint warm, repeats, repeated
+    cdef public double origin, start_variance
+    cdef public double fixed_age, fixed_reading, fixed_error, fixed_variance
 
     cdef inline double unit(self) noexcept
-    cdef int take(self, double y) except -1
-    cdef void note_turns(self) noexcept
-    cdef bint is_wild(self, double y) noexcept
-    cdef void learn(self, double y) noexcept
-
-    @cython.locals(i=Py_ssize_t, first=Py_ssize_t, spike=Py_ssize_t, from_start=bint, scale=double, slope=double)
-    cdef void replay(self) noexcept
-    cdef void forget(self) noexcept
-    cdef void publish(self, double y) noexcept
+    cdef inline void learn(self, double y, double least_variance) noexcept
+    cdef void mix(self) noexcept
+    cdef inline void settle_on(self, double y, bint regular) noexcept
+    cdef inline void publish(self, double total) noexcept
+    @cython.locals(i=int)
+    cdef void replay(self, Line line, int before, double time) noexcept
+    @cython.locals(i=int)
+    cdef void mend_pace(self, Line line) noexcept
+    cdef void keep_pace(self, double gap) noexcept
+    cdef bint outlasts(self, Line line) noexcept
+    cdef bint denies_start(self, Line line) noexcept
+    cdef double scale_from_start(self, Line line) noexcept
     cdef double share(self) noexcept
-    cdef double share_doubt(self) noexcept
-    cdef double surprise(self) noexcept
-    cdef double error(self) noexcept
+    cdef double share_error(self) noexcept
+    cdef double unexplained(self) noexcept
     cdef double error_variance(self) noexcept
     cdef bint has_scale(self) noexcept
+    cdef bint has_times(self) noexcept

@@ -1,308 +1,356 @@
-"""The filter of a model that leaves something open: a `Bank` of candidates, behind a guard for real sensors.
+"""The filter of a model that leaves something open: an IMM bank, and the sensor's accumulated error beside it.
 
-A wild reading is held back. If the signal returns, it was a spike and is dropped. Four in a row are a break (a jump, a
-reset, a new noise level), and the bank restarts from them. The first four readings of a stream go the same way.
+It is driven by a `Screen`, which also starts it: the bank needs a rough scale, and only a few readings can give one.
 """
 
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
-from streamtrack.filters import outlook
-from streamtrack.filters.bank import Bank, Design
-from streamtrack.filters.base import Belief, Course, Filter
-from streamtrack.filters.cycles import Cycles
-from streamtrack.filters.held import Held
-from streamtrack.filters.members import GIVEN_DRIFT_MEMBERS, MEMBERS
-from streamtrack.filters.outlook import LongRun
+from streamtrack.filters import sizes
+from streamtrack.filters.base import Belief, Component, Filter
+from streamtrack.filters.imm import Bank, ModeSet
+from streamtrack.filters.modes import MODES, STEADY_DRIFT_MODES, Mode
+from streamtrack.filters.outlook import Outlook
+from streamtrack.filters.ties import Ties
+from streamtrack.filters.window import Line
 from streamtrack.model import Model
 
 INFINITY = float("inf")
 NAN = float("nan")
-BLOCK = outlook.BLOCK
+FIRST_READINGS = 4  # until it has so many, the bank starts again at each one, from a better scale
+MIX_EVERY = 16  # readings between two interactions of the modes; more often gains nothing
 LONG_GAP = 8.0  # intervals, after which the prediction is too wide to tell a spike by
+RECENT = sizes.RECENT
+SWITCHING_AT_JUMP = 0.2  # the chance that the mode is drawn anew at a jump
+# What was learned outlasts a jump if the new readings' variance is within these ratios to the old, and their slope
+# within this many standard errors. Four sound readings fail each test about once in 10,000.
+QUIETER, LOUDER, OTHER_SLOPE = 1e-4, 9.0, 4.0
+WRONG_START = 4.0  # a known start gives way to readings that it is so many of their ranges away from
+RELATIVE_ROUNDING = 1e-28  # the variance of floating point, over the squared reading, with room to spare
+
+
+def table_for(model: Model) -> Sequence[Mode]:
+    if model.drift is None:
+        return MODES
+    return STEADY_DRIFT_MODES[: None if model.noise is None or model.volatility is None else 1]
 
 
 @lru_cache(maxsize=256)
-def design_for(model: Model) -> Design:
-    return Design(model, MEMBERS if model.drift is None or model.drift_std else GIVEN_DRIFT_MEMBERS)
+def modes_for(model: Model) -> ModeSet:
+    return ModeSet(model, table_for(model))
 
 
 class LearningFilter(Filter):
     STATE = (
         *Filter.STATE,
-        *("origin", "known_variance", "warm", "last", "finest", "quantum", "repeats", "discards"),
-        *("mean_change", "mean_square", "next_mix", "repeated"),
-        *("fixed_age", "fixed_total", "fixed_error", "fixed_variance"),
+        *("origin", "start_variance", "started", "referenced", "until_mix"),
+        *("fixed_age", "fixed_reading", "fixed_error", "fixed_variance"),
     )
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, modes: ModeSet | None = None) -> None:
         Filter.__init__(self)
-        self.bank = Bank(design_for(model))
-        self.long_run, self.cycles = LongRun(), Cycles()
+        self.bank = Bank(modes_for(model) if modes is None else modes)
+        self.outlook: Outlook | None = None
+        self.ties: Ties | None = None
         self.walk_rate = model.walk_noise**2
-        self.exact = model.noise == 0
-        self.screens_spikes = not self.exact if model.spikes is None else model.spikes
+        self.exact, self.learns_volatility = model.noise == 0, model.volatility is None
         self.drift_given = model.drift is not None and not model.drift_std
-        self.learns_volatility = model.volatility is None
-        self.scale_given = model.noise is not None and model.volatility is not None
         # The bank counts from an origin, so that a large offset costs it no precision.
         self.mean = self.origin = NAN if model.start is None else model.start
-        self.known_variance = -1.0 if model.start is None else 0.0  # of the origin, if it is a start and no reading
-        self.warm = False  # whether the first readings are behind us
-        self.held = Held()
-        self.next_mix, self.repeated = BLOCK, False
-        self.discards = 0.0  # spikes of late
-        # A sensor that repeats itself is rounded. Its step is the second finest change, since one may be a jump.
-        self.last, self.finest, self.quantum, self.repeats = NAN, INFINITY, INFINITY, False
-        self.mean_change = self.mean_square = 0.0  # of the change from one reading to the next
-        # The sensor's accumulated error, as of the start or the latest anchor.
-        self.fixed_age = self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
+        self.start_variance = -1.0 if model.start is None else 0.0  # of a known start, while it counts
+        self.started, self.until_mix = False, MIX_EVERY
+        self.bank.readings = 0.0
+        # The sensor's reading and accumulated error as of the start or the latest anchor, or else the first reading.
+        self.referenced = model.start is not None
+        self.fixed_age, self.fixed_reading, self.fixed_error, self.fixed_variance = 0.0, self.origin, 0.0, 0.0
 
     def parts(self) -> dict[str, Any]:
-        return {"filter": self, "bank": self.bank, "held": self.held, "long_run": self.long_run, "cycles": self.cycles}
+        parts = {"filter": self, "bank": self.bank} | ({} if self.ties is None else {"ties": self.ties})
+        return parts | ({} if self.outlook is None else self.outlook.parts())
 
-    def check_state(self) -> None:
-        if not 0 <= self.held.count < 4:
-            raise ValueError("too many readings are held")
+    def provide(self, parts: Collection[str]) -> None:
+        self.ties = Ties() if "ties" in parts else None
+        self.outlook = Outlook() if "cycles" in parts else None
+
+    # Time.
 
     def unit(self) -> float:
+        """The usual time between readings, or 1 until there has been any."""
+        if self.ties is not None and self.ties.spacing(self.interval) > 0:
+            return self.ties.spacing(self.interval)
         return self.interval if self.interval > 0 else 1.0
 
-    def step(self, y: float, age: float) -> int:
-        dt, self.age = age - self.age, age
-        if dt != self.interval or self.unevenness != 0:
-            self.pace(dt)
-            if self.warm and self.intervals == 1 and dt > 0:  # until now there was no unit of time
-                self.bank.retime(dt)
-        self.bank.predict(dt, self.unit(), not isnan(y))
-        if not isnan(y):
-            self.take(y)
-        if isnan(y) or self.held.count:
-            self.bank.pool()
-        self.publish(y)
-        return 0
+    def time_between(self, gap: float) -> float:
+        if self.ties is None or (self.interval == 0 and (self.bank.modes.drift != 0 or self.bank.modes.rate > 0)):
+            return gap  # what is given per unit of time cannot be applied per row
+        return self.ties.spread(gap, self.interval)
 
-    def take(self, y: float) -> int:
-        if self.exact and self.bank.steps == 0 and not isnan(self.last):  # it replaces one of the same time
-            if self.warm:
-                self.bank.fix(y - self.origin, 0.0)
-                self.last = y
-                return 0
-            self.held.count = max(self.held.count, 1) - 1
-        if not self.warm or (self.screens_spikes and self.is_wild(y)):
-            self.held.add(y, self.age)
-            if not self.warm or self.held.is_full():
-                self.replay()
-            return 0
-        if self.held.count:
-            self.discards += 1.0 if self.bank.steps <= LONG_GAP else 0.0
-            self.held.clear()
-        self.learn(y)
-        self.note_turns()
-        if self.bank.readings >= self.next_mix:
-            self.next_mix = self.bank.readings + BLOCK
-            self.bank.mix(self.unit(), BLOCK * self.bank.switching())
-            self.long_run.follow(self.bank.mean, self.bank.drift(), self.age)
-            self.discards = self.discards * 0.78 if self.discards > 0.01 else 0.0
-        return 0
+    def predict(self, age: float, seen: bool) -> None:
+        gap, self.age = age - self.age, age
+        if gap == 0 and self.ties is None and self.bank.readings > 0 and not self.exact:
+            self.ties = Ties()
+        if self.ties is not None or gap != self.interval or self.unevenness != 0:
+            self.keep_pace(gap)
+        self.bank.predict(gap if self.ties is None else self.time_between(gap), self.unit(), seen)
 
-    def note_turns(self) -> None:
-        bank, cycles = self.bank, self.cycles
-        back = cycles.setback(bank.mean, self.age)
-        if back <= 0 or back * back <= 9 * bank.calm or back < 0.3 * fabs(cycles.extreme - cycles.last_turn()):
-            return
-        # A turn is more than noise, and more than a random walk would stray in the time since.
-        strayed = bank.rate(self.unit()) * (self.age - cycles.extreme_age)
-        if back * back > 9 * bank.noise_variance() + 16 * strayed:
-            cycles.turn(bank.mean, self.age)
+    def keep_pace(self, gap: float) -> None:
+        before, guessed = self.unit(), self.interval == 0 or (self.ties is not None and self.ties.ticks < 2)
+        self.pace(gap)
+        if self.ties is not None:
+            self.ties.count(gap)
+        if guessed and gap > 0 and self.bank.modes.drift == 0 == self.bank.modes.drift_variance:
+            self.bank.retime(self.unit() / before)
 
-    def is_wild(self, y: float) -> bool:
+    def coast(self) -> None:
+        self.bank.combine()
+        self.publish(self.origin + self.bank.mean)
+
+    # Readings.
+
+    def is_started(self) -> bool:
+        return self.started
+
+    def is_exact(self) -> bool:
+        return self.exact
+
+    def expected(self) -> float:
+        if self.bank.steps > 0:
+            self.bank.combine()
+        return self.origin + self.bank.mean
+
+    def normalised_innovation_squared(self, y: float, wary: bool) -> float:
         bank = self.bank
-        surprise = y - self.origin - bank.mean
-        if surprise * surprise < 9 * bank.calm or y == self.last:
-            return False
-        gate = 4.2 + (12 + 160 / bank.evidence) / bank.evidence  # about the same tail of Student's t at any age
-        if bank.strangeness(y - self.origin, self.held.count == 0 and bank.steps > LONG_GAP) <= gate * gate:
-            return False
-        if self.repeats and fabs(y - self.last) < 1.5 * self.quantum < INFINITY:
-            return False
-        if self.held.count == 0 and self.discards > max(2.5, 0.12 * min(bank.readings, 64.0)):
-            # Spikes this frequent are the noise.
-            bank.widen(0.12 * surprise * surprise)
-            self.discards = 0.0
-            return False
-        return True
+        off = y - self.origin - bank.mean
+        if off * off < 9 * bank.least_variance:
+            return 0.0  # the usual case, in which any answer under 9 serves
+        return bank.normalised_innovation_squared(y - self.origin, wary and bank.steps > LONG_GAP)
 
-    def learn(self, y: float) -> None:
-        change, self.last = fabs(y - self.last), y
-        if change >= 0:
-            pace = 1 / min(self.bank.readings, 100.0)
-            self.mean_change += (change + 1e-140 - self.mean_change) * pace  # the speck keeps denormal numbers away
-            self.mean_square += (change * change + 1e-280 - self.mean_square) * pace
-        self.repeated = change == 0
-        if change == 0:
-            self.repeats = True
-        elif change < self.quantum:
-            self.finest, self.quantum = min(change, self.finest), max(change, self.finest)
-        rounding = self.quantum * self.quantum / 12 if self.repeats and self.quantum < INFINITY else 0.0
-        self.bank.correct(y - self.origin, max(rounding, 1e-28 * y * y))
-
-    def replay(self) -> None:
-        """Start the bank, or restart it after a break, from the held readings."""
-        held = self.held
-        if self.warm and fabs(self.last) > 1e12 > 1e6 * fabs(held.values[3]):
-            self.forget()  # that was an instrument's overflow code, and its rounding alone would swamp the signal
-        if (
-            not self.warm
-            and self.known_variance >= 0
-            and self.walk_rate == 0
-            and held.denies(self.origin, self.fixed_age)
-        ):
-            self.known_variance = -1.0
-        if not self.warm and held.is_full() and self.interval > 3 * held.middle_gap() > 0:
-            self.interval, self.unevenness = held.middle_gap(), 0.0  # one early gap must not set the pace
-        spike = held.spike() if self.screens_spikes else -1
-        first = 1 if spike == 0 else 0
-        from_start = not self.warm and self.known_variance >= 0
-        value = self.origin if from_start else held.values[first]
-        age = self.fixed_age if from_start else held.ages[first]
-        first += 0 if from_start else 1
-        scale, slope = held.line(value, age, first, spike)
-        if self.warm:
-            jump = held.values[3] - self.last
-            if held.waited < 4 and (spike == 3 or scale > 9 * self.bank.noise_variance() + 0.005 * jump * jump):
-                held.drop_oldest()  # they tell of no one new level or line yet
-                return
-            if (value - self.last) * self.long_run.drift < 0:
-                self.long_run.restart()  # a jump against the trend is maintenance, and starts a new life
-            self.bank.loosen(value - self.origin, scale, slope, self.unit())
+    def update(self, y: float, least_variance: float, regular: bool) -> None:
+        bank = self.bank
+        if self.exact and bank.steps == 0:  # it replaces a reading of the same time
+            bank.fix(y - self.origin, 0.0)
         else:
-            self.origin, self.fixed_age = value, age
-            self.finest, self.quantum, self.repeats = INFINITY, INFINITY, False
-            self.bank.start(0.0, self.known_variance, scale, slope, self.unit())
-        self.last = NAN if from_start else value
-        for i in range(first, held.count):
-            if i != spike:
-                self.bank.predict(held.ages[i] - age, self.unit(), True)
-                self.learn(held.values[i])
-                age = held.ages[i]
-        if age != self.age:
-            self.bank.predict(self.age - age, self.unit(), False)
-            self.bank.pool()
-        if held.is_full():
-            held.clear()
-            self.warm = True
+            self.learn(y, least_variance)
+            if self.ties is not None:
+                self.ties.note(y, self.age)
+            if self.outlook is not None:
+                self.outlook.note_turns(bank, self.age, self.unit())
+            self.until_mix -= 1
+            if self.until_mix <= 0:
+                self.mix()
+            elif bank.sample_size < MIX_EVERY:  # the scales still change fast
+                bank.summarise()
+        self.settle_on(y, regular)
 
-    def forget(self) -> None:
-        self.warm, self.known_variance, self.next_mix = False, -1.0, BLOCK
-        self.fixed_total = self.fixed_error = self.fixed_variance = 0.0
-        self.long_run.restart()
-        self.cycles.restart()
+    def learn(self, y: float, least_variance: float) -> None:
+        if least_variance != self.bank.least_scale:
+            self.bank.floor_scales(least_variance, self.unit())
+        self.bank.update(y - self.origin, RELATIVE_ROUNDING * y * y)
 
-    def publish(self, y: float) -> None:
+    def mix(self) -> None:
+        self.until_mix = MIX_EVERY
+        self.bank.mix(self.unit(), MIX_EVERY * self.bank.switching())
+        if self.outlook is None:
+            self.outlook = Outlook()
+        self.outlook.long_run.follow(self.origin + self.bank.mean, self.bank.drift(), self.age)
+
+    def settle_on(self, y: float, regular: bool) -> None:
+        """Readings that show no noise must not leave the estimate a hair short of a level that they reach."""
         total = self.origin + self.bank.mean
-        # Rounding must not keep the estimate a hair short of a level that the readings sit on.
-        off = fabs(total - y)
-        if off < 1e-3 * self.finest < INFINITY or (
-            y == self.last and (self.exact or (self.repeated and off * off < 0.01 * self.bank.variance()))
-        ):
-            total = y
+        exact = self.exact or (regular and (total - y) * (total - y) <= 0.25 * self.bank.variance())
+        self.publish(y if exact else total)
+
+    def publish(self, total: float) -> None:
         self.mean = total - self.error() if self.walk_rate > 0 else total
 
+    def restart(self, line: Line, continues: bool, first: bool) -> bool:
+        bank, oldest = self.bank, line.oldest()
+        value, time = line.window.values[oldest], line.times[oldest]
+        if first and line.size == FIRST_READINGS and self.ties is None:
+            self.mend_pace(line)
+        slope = line.slope if line.has_plain_slope() else 0.0
+        scale = line.variance() if slope != 0 else max(line.squares / max(line.count - 1, 1), line.least_variance)
+        if slope != 0 and line.count <= FIRST_READINGS and line.window.is_regular():
+            scale = max(scale, line.window.last_step * line.window.last_step / 12)  # equal steps may be last digits
+        noise_before = bank.noise_variance()
+        keeps = continues and self.outlasts(line)
+        if self.outlook is not None:
+            self.outlook.note_restart(
+                value - self.origin - bank.previous if continues and line.count < RECENT else 0.0, value - self.origin
+            )
+        if first and self.start_variance >= 0 and not self.denies_start(line):
+            self.origin, time, oldest = self.fixed_reading, self.fixed_age - self.age, oldest + 1
+            scale = max(scale, self.scale_from_start(line)) if line.count < 3 else scale
+            bank.start(0.0, self.start_variance, scale, slope, self.unit())
+        elif keeps:
+            bank.combine()
+            bank.mix(self.unit(), SWITCHING_AT_JUMP)
+            bank.relearn(line.variance(), line.count < RECENT)
+            bank.jump(0.0, slope, self.unit())
+            self.origin = value
+        else:
+            self.origin, self.start_variance = value, self.start_variance if first else -1.0
+            bank.start(0.0, -1.0, scale, slope, self.unit())
+            if first and not self.referenced:
+                self.fixed_age, self.fixed_reading = line.window.ages[oldest], value
+        self.replay(line, oldest, time)
+        if not first and line.count == line.size and line.runs_away():  # what the line leaves is growth, and no noise
+            bank.fix(line.window.values[0] - self.origin, noise_before)
+            self.coast()
+        self.started = line.size >= FIRST_READINGS
+        self.until_mix = self.until_mix if keeps else MIX_EVERY - line.count
+        return keeps
+
+    def replay(self, line: Line, before: int, time: float) -> None:
+        """Give the bank the line's readings that are newer than the one at `before`, from this time on."""
+        if self.ties is not None:
+            self.ties.last_age = NAN
+        for i in range(before - 1, -1, -1):
+            if line.has(i):
+                self.bank.predict(max(line.times[i] - time, 0.0), self.unit(), True)
+                self.learn(line.window.values[i], line.window.rounding_variance())
+                time = line.times[i]
+                if self.ties is not None:
+                    self.ties.note(line.window.values[i], line.window.ages[i])
+        self.bank.summarise()
+        if line.has(0):
+            self.settle_on(line.window.values[0], line.window.is_regular())
+        else:
+            self.bank.predict(-time, self.unit(), False)
+            self.coast()
+
+    def mend_pace(self, line: Line) -> None:
+        """One long gap among the first readings must not set the pace."""
+        longest = 0.0
+        for i in range(1, line.size):
+            longest = max(longest, line.times[i - 1] - line.times[i])
+        usual = (-line.times[line.size - 1] - longest) / (line.size - 2)
+        if self.interval > LONG_GAP * usual > 0:
+            self.interval, self.unevenness = usual, 0.0
+
+    def outlasts(self, line: Line) -> bool:
+        """Whether what was learned still fits these readings. If they are many, only the slope has to."""
+        variance, steeper = self.reading_variance(), line.slope - self.bank.drift()
+        if line.count >= RECENT:
+            variance = line.variance()
+            if self.bank.drift_variance() * line.time_squares > variance:  # they tell the slope better by themselves
+                return False
+        elif not QUIETER * variance - RELATIVE_ROUNDING * line.mean * line.mean <= line.variance() <= LOUDER * variance:
+            return False
+        return steeper * steeper * line.time_squares <= OTHER_SLOPE * OTHER_SLOPE * variance
+
+    def denies_start(self, line: Line) -> bool:
+        """Whether the first readings plainly do not go on from the known start."""
+        lasted = -line.times[line.oldest()]
+        if line.count < 3 or self.walk_rate > 0 or not lasted > 0:
+            return False
+        reach = (self.age - self.fixed_age) / lasted * sqrt(2 * line.squares)
+        return fabs(line.window.values[line.oldest()] - self.fixed_reading) > WRONG_START * reach
+
+    def scale_from_start(self, line: Line) -> float:
+        off = line.mean - self.fixed_reading
+        return (line.squares + off * off * line.count / (line.count + 1)) / line.count
+
     def anchor(self, x: float, variance: float, age: float) -> int:
-        if isnan(self.mean) or (self.held.count == 0 and not self.warm):
-            self.mean = self.origin = x
-            self.known_variance, self.age, self.fixed_age = variance, age, age
+        if isnan(self.mean) or (not self.started and (self.walk_rate == 0 or self.bank.readings == 0)):
+            self.mean = self.origin = self.fixed_reading = x
+            self.start_variance, self.age, self.fixed_age, self.referenced = variance, age, age, True
+            self.bank.start(0.0, variance, 0.0, 0.0, self.unit())
+            self.bank.readings = 0.0
             return 0
         self.bank.predict(age - self.age, self.unit(), False)
-        self.bank.pool()
-        self.age, self.warm = age, True
-        self.held.clear()
+        self.bank.combine()
+        self.age, self.referenced, self.start_variance = age, True, -1.0
         if self.walk_rate > 0:
             total, error = self.origin + self.bank.mean, self.error()
-            doubt = self.error_variance() + self.bank.variance()
-            gain = doubt / (doubt + variance) if variance > 0 else 1.0
+            prior_variance = self.error_variance() + self.bank.variance()
+            gain = prior_variance / (prior_variance + variance) if variance > 0 else 1.0
             self.fixed_error = error + gain * (total - error - x)
-            self.fixed_age, self.fixed_total, self.fixed_variance = age, self.bank.mean, gain * variance
+            self.fixed_age, self.fixed_reading, self.fixed_variance = age, total, gain * variance
         else:
             self.bank.fix(x - self.origin, variance)
-        self.publish(NAN)
+        self.coast()
         return 0
 
+    # The sensor's accumulated error: the part 1 - c of what the readings have done beyond the drift.
+
     def share(self) -> float:
-        """The hidden value's part of a surprise. Unless the drift is given, an accumulated error looks like drift."""
+        """c, the hidden value's part. Unless the drift is given, an accumulated error looks like drift."""
         return 1 - self.walk_rate / self.bank.rate(self.unit()) if self.drift_given and self.walk_rate > 0 else 1.0
 
-    def share_doubt(self) -> float:
+    def share_error(self) -> float:
         """The standard error of that share, which rests on a small difference of two variances."""
-        return (1 - self.share()) * sqrt(8 / self.bank.evidence) if self.learns_volatility else 0.0
+        return (1 - self.share()) * sqrt(8 / self.bank.sample_size) if self.learns_volatility else 0.0
 
-    def surprise(self) -> float:
-        return self.bank.mean - self.fixed_total - self.bank.design.drift * (self.age - self.fixed_age)
+    def unexplained(self) -> float:
+        return self.origin - self.fixed_reading + self.bank.mean - self.bank.modes.drift * (self.age - self.fixed_age)
 
     def error(self) -> float:
-        return self.fixed_error + (1 - self.share()) * self.surprise()
+        return self.fixed_error + (1 - self.share()) * self.unexplained() if self.walk_rate > 0 else 0.0
 
     def error_variance(self) -> float:
         if self.walk_rate == 0:
             return 0.0
-        share, doubt = self.share(), self.share_doubt()
-        gathered = min(sqrt(share * share + doubt * doubt), 1.0) * self.walk_rate * (self.age - self.fixed_age)
-        return self.fixed_variance + gathered + doubt * doubt * self.surprise() * self.surprise()
+        share, error = self.share(), self.share_error()
+        gathered = min(sqrt(share * share + error * error), 1.0) * self.walk_rate * (self.age - self.fixed_age)
+        return self.fixed_variance + gathered + error * error * self.unexplained() * self.unexplained()
+
+    # What it knows.
 
     def has_scale(self) -> bool:
-        return self.warm or self.held.count > 1 or (self.held.count > 0 and self.scale_given)
+        """A known start counts among the bank's readings, but tells nothing of the noise."""
+        readings = self.bank.readings - (self.start_variance >= 0)
+        return readings > 1 or (readings > 0 and self.bank.modes.scale_given)
 
-    def is_ready(self) -> bool:
-        if self.warm:
-            # A wild reading may yet prove a jump the other way, and a missing one only carries on a sure drift.
-            return self.held.count == 0 and (
-                self.bank.steps == 0 or self.drift_given or self.bank.travel(self.unit(), self.unit()) != 0
-            )
-        return (
-            self.held.count > 2 or self.held.count == 0 or self.exact or (self.scale_given and not self.screens_spikes)
-        )
+    def has_times(self) -> bool:
+        return self.interval > 0 or self.time_between(0.0) == 0
 
-    def caution(self) -> float:
-        bank = self.bank
-        if self.scale_given or self.exact or not self.has_scale() or self.mean == self.last:
-            return 0.0
-        young = max(36 / (bank.evidence * bank.evidence) - 1 / 16.0, 0.0) * sqrt(bank.variance())
-        if not self.mean_square > 0:
-            return young
-        # A sensor that sticks and slips passes for a volatile value, and its slips would pass for crossings. It shows
-        # in changes that are far from normal, for which this ratio is 0.64. A brisk drift leaves no time to slip back.
-        jerky = min(max((0.55 - self.mean_change * self.mean_change / self.mean_square) / 0.1, 0.0), 1.0)
-        slip = 2 * sqrt(self.hidden_rate() * self.interval) - 3 * fabs(bank.drift()) * self.interval
-        return max(young, jerky * slip)
+    def first_reading(self) -> float:
+        return self.origin
+
+    def sample_size(self) -> float:
+        return INFINITY if self.bank.modes.scale_given else self.bank.sample_size
+
+    def given_variance(self) -> float:
+        return self.bank.modes.noise_variance + self.bank.modes.rate * self.interval
+
+    def reading_variance(self) -> float:
+        return self.bank.noise_variance() + self.bank.rate(self.unit()) * self.unit()
+
+    def change_variance(self) -> float:
+        return self.bank.change_variance
+
+    def has_sure_drift(self) -> bool:
+        return self.drift_given or self.bank.sure_share() > 0
 
     def describe(self, belief: Belief) -> int:
         belief.mean = self.mean
-        if self.has_scale() or (self.exact and self.held.count > 0):
+        if self.has_scale() or (self.exact and self.bank.readings > 0):
             belief.variance = self.bank.variance() + self.error_variance()
         else:
-            belief.variance = self.known_variance if self.held.count == 0 and self.known_variance >= 0 else INFINITY
+            belief.variance = self.start_variance if self.bank.readings == 0 and self.start_variance >= 0 else INFINITY
         return 0
 
-    def courses(self, above: float, below: float) -> list[Course]:
-        if not self.has_scale():
-            return [Course(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
-        share, doubt = self.share(), self.share_doubt()
-        surely_error = self.walk_rate * (1 - min(sqrt(share * share + doubt * doubt) - share, 1.0))
-        courses = self.bank.courses(self.mean - self.bank.mean, self.error_variance(), surely_error, self.unit())
-        if self.bank.design.drift_variance == 0 and not self.drift_given:  # nothing was said of the drift
-            variance = self.bank.variance() + self.error_variance()
-            courses = self.long_run.shape(courses, self.mean, variance, above, below, self.bank.readings, self.unit())
-            courses = self.cycles.bound(courses, self.mean - self.bank.mean, self.bank.mean, self.age, above, below)
-        total = sum([course.weight for course in courses])
-        return [Course(course.weight / total, *course[1:]) for course in courses]
+    def components(self, above: float, below: float) -> list[Component]:
+        if not (self.has_scale() and self.has_times()):
+            return [Component(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
+        bank, share, error = self.bank, self.share(), self.share_error()
+        surely_error = self.walk_rate * (1 - min(sqrt(share * share + error * error) - share, 1.0))
+        components = bank.components(self.mean - bank.mean, self.error_variance(), surely_error, self.unit())
+        if bank.modes.drift_variance == 0 and not self.drift_given:  # nothing was said of the drift
+            now = Component(1.0, self.mean, bank.variance() + self.error_variance(), 0.0, 0.0)
+            outlook = Outlook() if self.outlook is None else self.outlook
+            components = outlook.shape(components, now, bank, self.age, self.unit(), above, below)
+        total = sum([component.weight for component in components])
+        return [Component(component.weight / total, *component[1:]) for component in components]
 
     def learned(self, model: Model) -> Model:
         if not self.has_scale():
             return model
-        found = {"drift": self.bank.drift(), "drift_std": 0.0}
+        found = {"drift": self.drift_now(), "drift_std": 0.0}
         if model.volatility is None:
             found["volatility"] = sqrt(self.hidden_rate())
         if model.noise is None:
@@ -310,28 +358,19 @@ class LearningFilter(Filter):
         return Model.from_dict(model.to_dict() | found)
 
     def drift_now(self) -> float:
-        return self.bank.drift()
+        return self.bank.drift() if self.has_times() else 0.0
 
     def hidden_rate(self) -> float:
         return max(self.bank.rate(self.unit()) - self.walk_rate, 0.0)
 
-    def margin(self) -> float:
-        # A learned estimate can look surer than it is, so the noise of one reading is the least that counts.
-        jitter = self.bank.variance() + self.bank.rate(self.unit()) * self.interval
-        return sqrt(max(16 * jitter, self.bank.noise_variance()))
+    def jitter(self) -> float:
+        return sqrt(self.bank.variance() + self.bank.rate(self.unit()) * self.unit())
 
-    def ahead(self, duration: float, doubt: float) -> float:
-        level, cycles = self.bank.mean, self.cycles
-        if doubt == 0:
-            change = self.bank.travel(duration, self.unit())
-        else:
-            change = (self.bank.drift() + doubt * sqrt(self.bank.drift_variance())) * duration
-        if self.drift_given:
-            return self.mean + change
-        change += self.long_run.share(duration, BLOCK * self.unit()) * (self.long_run.drift * duration - change)
-        if cycles.trust(level, self.age) > 0:  # it gets no further than the peaks do
-            then = self.age + duration
-            change = min(max(level + change, cycles.edge(-1.0, then)), cycles.edge(1.0, then)) - level
-            if duration > cycles.period and cycles.sure_drift() != 0:  # and within a cycle it gets as far
-                change = cycles.edge(cycles.drift, then) - level
-        return self.mean + change
+    def learned_noise(self) -> float:
+        return sqrt(self.bank.noise_variance())
+
+    def ahead(self, duration: float, errors: float) -> float:
+        if not self.has_times():
+            return self.mean
+        outlook = Outlook() if self.outlook is None else self.outlook
+        return self.mean + outlook.travel(self.bank, self.age, self.unit(), duration, errors, self.drift_given)

@@ -5,9 +5,13 @@ is to head for the level and speed up. And where the slope only swings, as that 
 by night, it goes by the long-run drift and not by the slope of the moment.
 """
 
-from cython.cimports.libc.math import erfc, exp, fabs, sqrt
+from typing import Any
 
-from streamtrack.filters.base import Course
+from cython.cimports.libc.math import erfc, exp, expm1, fabs, sqrt
+
+from streamtrack.filters.base import Component
+from streamtrack.filters.cycles import Cycles
+from streamtrack.filters.imm import Bank
 
 INFINITY = float("inf")
 BLOCK = 16.0  # readings between two rounds of the slower bookkeeping
@@ -58,56 +62,128 @@ class LongRun:
 
     def shape(
         self,
-        courses: list[Course],
+        components: list[Component],
         mean: float,
         variance: float,
         above: float,
         below: float,
         readings: float,
         interval: float,
-    ) -> list[Course]:
-        """The bank's courses, reweighed for a forecast. The weights no longer sum to 1."""
+    ) -> list[Component]:
+        """The bank's components, reweighed for a forecast. The weights no longer sum to 1."""
         if above - below == INFINITY:  # not a band
-            courses = [self.leaning(course, 1.0 if above - mean < mean - below else -1.0) for course in courses]
-        courses = [way for course in courses for way in self.quickening(course, readings, interval)]
+            components = [
+                self.leaning(component, 1.0 if above - mean < mean - below else -1.0) for component in components
+            ]
+        components = [way for component in components for way in self.quickening(component, readings, interval)]
         room, block = max(min(above - mean, mean - below), 0.0), BLOCK * interval
-        courses = [
-            course if self.moves(course, room, readings * interval) else Course(*course[:3], 0.0, 0.0)
-            for course in courses
+        components = [
+            component if self.moves(component, room, readings * interval) else Component(*component[:3], 0.0, 0.0)
+            for component in components
         ]
         speed = fabs(self.drift) + sqrt(self.swing)
         share = min(self.share(room / speed, block), 0.999) if speed > 0 else 0.0
         if share == 0:
-            return courses
-        weight = sum([course.weight for course in courses]) * share / (1 - share)
+            return components
+        weight = sum([component.weight for component in components]) * share / (1 - share)
         rate = 2 * self.swing * self.persistence(block)
-        return [*courses, Course(weight, mean, variance, self.drift, rate, self.sway)]
+        return [*components, Component(weight, mean, variance, self.drift, rate, self.sway)]
 
-    def moves(self, course: Course, room: float, age: float) -> bool:
+    def moves(self, component: Component, room: float, age: float) -> bool:
         """Whether it gets anywhere. A constant signal still has drifts of the size of rounding errors."""
-        change = (fabs(course.drift) + sqrt(course.drift_variance)) * age + sqrt(course.rate * age)
+        change = (fabs(component.drift) + sqrt(component.drift_variance)) * age + sqrt(component.rate * age)
         return bool(change > 1e-7 * room)
 
-    def quickening(self, course: Course, readings: float, interval: float) -> list[Course]:
+    def quickening(self, component: Component, readings: float, interval: float) -> list[Component]:
         # A few readings fit some growth by chance, and far ahead any growth outruns all else.
         seen = readings * readings / (readings * readings + 1600)
-        if course.growth:
-            return [Course(course.weight * (0.2 + FORESIGHT * seen), *course[1:])]
-        if not course.drift:
-            return [course]
+        if component.growth:
+            return [Component(component.weight * (0.2 + FORESIGHT * seen), *component[1:])]
+        if not component.drift:
+            return [component]
         growth = 0.7 / ((readings + 10) * interval)  # to double in about the stream's age
-        onset = course.weight * seen * (CHANGING_ONSET if course.wander else STEADY_ONSET)
-        return [Course(course.weight - onset, *course[1:]), Course(onset, *course[1:8], growth)]
+        onset = component.weight * seen * (CHANGING_ONSET if component.slope_noise else STEADY_ONSET)
+        return [Component(component.weight - onset, *component[1:]), Component(onset, *component[1:8], growth)]
 
-    def leaning(self, course: Course, side: float) -> Course:
-        """The course, by moments, if a drift to this side is `TOWARD` times as likely beforehand as one away."""
-        weight, mean, variance, drift, rate, drift_variance, covariance, wander, growth = course
+    def leaning(self, component: Component, side: float) -> Component:
+        """The component, by moments, if a drift to this side is `TOWARD` times as likely beforehand as one away."""
+        weight, mean, variance, drift, rate, drift_variance, covariance, slope_noise, growth = component
         if not drift_variance > 0:
-            return course
+            return component
         spread = sqrt(drift_variance)
         z = side * drift / spread
         mass = 1 + (TOWARD - 1) * 0.5 * erfc(-z / sqrt(2.0))
         push = (TOWARD - 1) * 0.3989423 * exp(-0.5 * z * z) / mass
         kept = 1 - push * (push + z)
         moved = (drift + side * push * spread, rate, drift_variance * kept, covariance * min(kept, 1.0))
-        return Course(weight * mass * 2 / (1 + TOWARD), mean, variance, *moved, wander, growth)
+        return Component(weight * mass * 2 / (1 + TOWARD), mean, variance, *moved, slope_noise, growth)
+
+
+class Outlook:
+    """What a stream's longer past adds to the bank. Levels count from the bank's origin, which a restart moves."""
+
+    def __init__(self) -> None:
+        self.long_run, self.cycles = LongRun(), Cycles()
+
+    def parts(self) -> dict[str, Any]:
+        return {"long_run": self.long_run, "cycles": self.cycles}
+
+    def note_restart(self, jump: float, moved: float) -> None:
+        if jump * self.long_run.drift < 0:
+            self.long_run.restart()  # a jump against the trend is maintenance, and starts a new life
+        cycles = self.cycles
+        cycles.extreme, cycles.high, cycles.low = cycles.extreme - moved, cycles.high - moved, cycles.low - moved
+
+    def note_turns(self, bank: Bank, age: float, interval: float) -> None:
+        cycles = self.cycles
+        back = cycles.setback(bank.mean, age)
+        if (
+            back <= 0
+            or back * back <= 9 * bank.least_variance
+            or back < 0.3 * fabs(cycles.extreme - cycles.last_turn())
+        ):
+            return
+        # A turn is more than noise, and more than a random walk would stray in the time since.
+        if back * back > 9 * bank.noise_variance() + 16 * bank.rate(interval) * (age - cycles.extreme_age):
+            cycles.turn(bank.mean, age)
+
+    def shape(
+        self,
+        components: list[Component],
+        now: Component,
+        bank: Bank,
+        age: float,
+        interval: float,
+        above: float,
+        below: float,
+    ) -> list[Component]:
+        components = self.long_run.shape(components, now.mean, now.variance, above, below, bank.readings, interval)
+        return self.cycles.bound(components, now.mean - bank.mean, bank.mean, age, above, below)
+
+    def travel(self, bank: Bank, age: float, interval: float, duration: float, errors: float, steady: bool) -> float:
+        """The expected change over `duration`, if the drift is off by so many standard errors."""
+        level, cycles, change = bank.mean, self.cycles, 0.0
+        if errors != 0:
+            change = (bank.drift() + errors * sqrt(bank.drift_variance())) * duration
+        elif (share := bank.sure_share()) > 0:
+            steps = duration / interval
+            if steps > bank.readings:  # growth that was seen for a short time is not carried on for a long one
+                steps = bank.readings * bank.readings / steps
+            for j in range(bank.modes.size):
+                grown = min(bank.growth_of(j) * steps, 3.0) if bank.probability[j] > 0.01 else 0.0
+                change += (
+                    share
+                    * bank.probability[j]
+                    * bank.slope[j]
+                    * duration
+                    * (expm1(grown) / grown if grown > 0 else 1.0)
+                )
+        if steady:
+            return change
+        change += self.long_run.share(duration, BLOCK * interval) * (self.long_run.drift * duration - change)
+        if cycles.trust(level, age) > 0:  # it gets no further than the peaks do
+            then = age + duration
+            change = min(max(level + change, cycles.edge(-1.0, then)), cycles.edge(1.0, then)) - level
+            if duration > cycles.period and cycles.sure_drift() != 0:  # and within a cycle it gets as far
+                change = cycles.edge(cycles.drift, then) - level
+        return change

@@ -97,14 +97,14 @@ def _draw_fan(ax: Axes, trace: Trace) -> None:
     if not horizon > 0:
         return
     ahead = np.linspace(0, horizon, 60)
-    low, middle, high = _value_quantiles(tracker.courses(), ahead, [0.05, 0.5, 0.95])
+    low, middle, high = _value_quantiles(tracker.components(), ahead, [0.05, 0.5, 0.95])
     x = positions(tracker.now + ahead, clock)
     ax.fill_between(x, low, high, color=ORANGE, alpha=0.2, linewidth=0)
     ax.plot(x, middle, color=ORANGE, linewidth=1.5, label="forecast, 90% fan")
     words = f"may never cross ({left.never:.0%})" if seen else "no crossing in sight"
     if expected:
         words = f"expected at {rounded_time(median, tracker.now, clock)}"
-        then = _value_quantiles(tracker.courses(), np.array([median]), [0.5]).item()
+        then = _value_quantiles(tracker.components(), np.array([median]), [0.5]).item()
         level = min((v for v in (tracker.above, tracker.below) if v is not None), key=lambda v: abs(v - then))
         start, centre, end = positions(tracker.now + np.minimum([soonest, median, latest], horizon), clock)
         ax.plot([start, end], [level, level], color=ORANGE, linewidth=4, solid_capstyle="butt")
@@ -115,13 +115,15 @@ def _draw_fan(ax: Axes, trace: Trace) -> None:
     ax.set_title(words, loc="right", fontsize="medium")
 
 
-def _value_quantiles(courses: Any, ahead: Floats, levels: list[float]) -> Floats:
+def _value_quantiles(components: Any, ahead: Floats, levels: list[float]) -> Floats:
     """Quantiles of a mixture of normal paths at each time, from a fixed set of points of each."""
     from statistics import NormalDist
 
-    weight, mean, variance, drift, rate, drift_variance, covariance, wander, growth = np.array(courses).T[:, :, None]
+    weight, mean, variance, drift, rate, drift_variance, covariance, slope_noise, growth = np.array(components).T[
+        :, :, None
+    ]
     time = np.where(growth == 0, ahead, np.expm1(np.minimum(growth * ahead, 50)) / np.where(growth == 0, 1, growth))
-    spread = variance + 2 * covariance * time + (drift_variance + wander * ahead / 3) * time**2 + rate * ahead
+    spread = variance + 2 * covariance * time + (drift_variance + slope_noise * ahead / 3) * time**2 + rate * ahead
     z = np.array([NormalDist().inv_cdf(p) for p in (np.arange(200) + 0.5) / 200])[:, None, None]
     points = (mean + drift * time + z * np.sqrt(np.maximum(spread, 0))).reshape(-1, len(ahead))
     weights = np.tile(weight[:, 0], len(z))

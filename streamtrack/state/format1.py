@@ -50,3 +50,14 @@ def lengths(kind: str, settings: dict[str, Any]) -> Lengths:
     if "confidence" in settings:
         parts["passage"] = {"alive": 1, "saved_grid": None, "saved_belief": 5 if given else 2}
     return parts
+
+
+# The modes whose numbers a bank saved: the share of process noise, then slope noise, bends, growth, power and
+# autocorrelation, as in `filters.modes.Mode`. The first has no slope. With a given drift, the second table held.
+BANK = (
+    *((share, 0, 0, 0, 0, 0) for share in (0, 0, 0.0014, 0.01, 0.05, 0.22, 0.72, 0.97)),
+    *((0, 0, 7.5, 0, 0, 0), (0, 1e-5, 0, 0, 0, 0), (0.1, 2e-3, 0, 0, 0, 0), (0.5, 3, 0, 0, 0, 0)),
+    *((0, 0, 3.2, 0, 1.4, 0), (0, 0, 1.8, 0, 3.6, 0), (0, 4e-8, 0, 0.02, 0, 0)),
+    *((0.001, 0, 3, 0, 0, 0.45), (0.003, 0, 3, 0, 0, 0.87), (0.06, 0, 5, 0, 0, 0.62)),
+)
+GIVEN_DRIFT_BANK = tuple((1 / (1 + 3.1 ** (12.5 - j)) if j else 0, 0, 0, 0, 0, 0) for j in range(MODES))

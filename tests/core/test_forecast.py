@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 from streamtrack import Model, Tracker
 from streamtrack.crossing.forecast import Forecast
-from streamtrack.filters.base import Course
+from streamtrack.filters.base import Component
 
 
 def at_start(drift, volatility=1.0, **level):
@@ -45,7 +45,7 @@ def test_without_volatility_it_is_a_straight_line():
 
 @pytest.mark.parametrize("time", [3.0, 20.0, 500.0])
 def test_an_uncertain_drift_against_quadrature(time):
-    forecast = Forecast([Course(1.0, 0.0, 0.0, 0.3, 1.0, drift_variance=0.09)], 5.0, -np.inf)
+    forecast = Forecast([Component(1.0, 0.0, 0.0, 0.3, 1.0, drift_variance=0.09)], 5.0, -np.inf)
     mixed = integrate.quad(lambda drift: at_start(drift, above=5).cdf(time) * stats.norm.pdf(drift, 0.3, 0.3), -3, 3)
     assert forecast.cdf(time) == pytest.approx(mixed[0], abs=1e-5)
 

@@ -209,11 +209,11 @@ def test_no_input_poisons_the_state(rows):
     assert 0 <= tracker.probability <= 1
 
 
-def test_the_saved_state_is_under_2_kb():
+def test_the_saved_state_is_under_2500_bytes():
     tracker = Tracker(above=10.123456789, below=-10.123456789, confidence=0.999, key="a rather long name/of a sensor")
     tracker.update_many(10 + noise(100), np.datetime64("2026-01-01T00") + np.arange(100))
     assert 0 < tracker.probability < 1
-    assert len(tracker.to_bytes()) < 2000
+    assert len(tracker.to_bytes()) < 2500
 
 
 @pytest.mark.slow

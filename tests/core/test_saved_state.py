@@ -53,10 +53,10 @@ def with_field(data, part, name, *items):
     return rewritten(data, lambda named: named[part].update({name: items}))
 
 
-@pytest.mark.parametrize("held", [-1e30, -1, 4])
+@pytest.mark.parametrize("held", [-1e30, -1, 13])
 def test_a_count_that_would_index_outside_is_refused(held):
     with pytest.raises(InputError, match="damaged"):
-        Tracker.from_bytes(with_field(saved(), "held", "count", held))
+        Tracker.from_bytes(with_field(saved(), "window", "count", held))
 
 
 def test_fields_are_restored_by_name_and_not_by_place():

@@ -7,4 +7,5 @@ from math import floor as floor
 from math import isnan as isnan
 from math import log as log
 from math import log1p as log1p
+from math import pi as pi
 from math import sqrt as sqrt

@@ -1,0 +1,96 @@
+cimport cython
+
+cdef enum:
+    ROOM = 16
+
+cdef Py_ssize_t CAPACITY
+cdef double MEMORY, SAMPLE_AFTER_JUMP, HEAD_START, LONGEST_GROWTH, LINGERS_FOR, FADED_AFTER, BETWEEN_MODES, LEAST_PROBABILITY
+cdef double FEWEST_CHANGES, SCALE_RATIO
+cdef double SURE_DRIFT, YOUNG_SURE_DRIFT, FEWEST_FOR_DRIFT, MOST_SQUARED, TINY
+
+
+@cython.final
+@cython.no_gc
+cdef class ModeSet:
+    cdef readonly Py_ssize_t size
+    cdef readonly long long checksum
+    cdef readonly bint scale_given
+    cdef readonly double noise_variance, rate, drift, drift_variance
+    cdef public double switching, young_switching
+    cdef double prior[ROOM]
+    cdef double noise_share[ROOM]
+    cdef double process_share[ROOM]
+    cdef double first_slope[ROOM]
+    cdef double sloped[ROOM]
+    cdef double slope_noise[ROOM]
+    cdef double bends[ROOM]
+    cdef double growth[ROOM]
+    cdef double power[ROOM]
+    cdef double autocorrelation[ROOM]
+    cdef double learns[ROOM]
+    cdef double per_noise[ROOM]
+    cdef double per_change[ROOM]
+    cdef double per_rate[ROOM]
+
+
+@cython.final
+@cython.no_gc
+cdef class Bank:
+    cdef readonly ModeSet modes
+    cdef public double level[ROOM]
+    cdef public double slope[ROOM]
+    cdef public double level_variance[ROOM]
+    cdef public double covariance[ROOM]
+    cdef public double slope_variance[ROOM]
+    cdef public double scale[ROOM]
+    cdef public double probability[ROOM]
+    cdef public double sample_size, readings, mean, least_variance, change_variance, previous, elapsed, steps
+    cdef public double least_scale, changes, change_total, change_squares
+
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cpdef void start(self, double level, double variance, double scale, double slope, double interval) noexcept
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cdef void jump(self, double level, double slope, double interval) noexcept
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cdef void floor_scales(self, double least, double interval) noexcept
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cpdef void predict(self, double dt, double interval, bint seen) noexcept
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cdef double normalised_innovation_squared(self, double y, bint narrow) noexcept
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cpdef void mix(self, double interval, double switched) noexcept
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cpdef void summarise(self) noexcept
+    @cython.locals(j=Py_ssize_t, size=Py_ssize_t, modes=ModeSet, with_level=double[ROOM], with_slope=double[ROOM],
+                   precision=double[ROOM], innovation=double[ROOM], squared=double[ROOM])
+    cpdef void update(self, double y, double precision_variance) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cpdef void combine(self) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cdef void fix(self, double x, double variance) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cpdef double variance(self) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cpdef double drift(self) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cdef double drift_variance(self) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cpdef double noise_variance(self) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cdef double rate(self, double interval) noexcept
+    @cython.locals(j=Py_ssize_t, modes=ModeSet)
+    cdef list components(self, double offset, double extra_variance, double error_rate, double interval)
+    @cython.locals(j=Py_ssize_t)
+    cdef void retime(self, double factor) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cdef void relearn(self, double scale, bint at_least) noexcept
+    cdef double take_change_variance(self) noexcept
+    cdef double sure_share(self) noexcept
+    cdef double switching(self) noexcept
+    cdef double growth_of(self, Py_ssize_t j) noexcept
+    cdef inline double first_slope_variance(self, Py_ssize_t j, double slope, double interval) noexcept
+    cdef inline double noise_of(self, Py_ssize_t j) noexcept
+    cdef inline double slope_noise_of(self, Py_ssize_t j) noexcept
+    cdef inline double pinned_scale(self, Py_ssize_t j, double interval) noexcept
+    cdef inline double lingering(self) noexcept
+    cdef inline double inflation(self) noexcept

@@ -1,0 +1,6 @@
+"""Sizes that several modules share. A compiled module keeps its own constants where Python cannot see them."""
+
+WINDOW = 12  # readings that a screen keeps; ROOM in window.pxd
+RECENT = 8  # so many readings in a row are believed, whatever came before them
+OUTLIER_MEMORY = 200  # readings over which the share of outliers is taken
+MOST_MODES = 16  # that a bank has room for, an even number; ROOM in imm.pxd

@@ -1,0 +1,245 @@
+"""The latest dozen readings, and the line through most of them.
+
+The fit tolerates any share of wild readings short of a half. It starts from the tightest majority (least median of
+squares, Rousseeuw 1984), and then takes in the nearest other reading for as long as that is plausible (the forward
+search of Atkinson and Riani 2000).
+"""
+
+import cython
+from cython.cimports.libc.math import fabs, floor, pi
+
+from streamtrack.filters import sizes
+
+INFINITY = float("inf")
+SIZE, RECENT = sizes.WINDOW, sizes.RECENT
+GATE = 4.2  # standard deviations: a sound reading is further off once in 40,000
+FINE_STEP = 0.03  # a step under this share of the reading may be its last digit, and a larger one is a spike or a jump
+STAIRS = 3  # equal steps one way that show rounding, however coarse. Two may be a valve that closes by halves
+STALE_STEP = 20.0  # where the least step is this many times the resolution, that was of some other signal
+SMALL_COUNT = 10.0  # Poisson counts beyond this are near enough to normal for the gate
+PLAIN_SLOPE = 30.0  # the squared t statistic from which a few readings are taken to lie on a slope
+
+
+def gate(sample_size: float) -> float:
+    """The gate for a variance from so many readings: about the same tail of Student's t as GATE is of the normal."""
+    return GATE + (12 + 160 / sample_size) / sample_size
+
+
+class Window:
+    """The newest reading is at 0. Bit i of `rejected` is set if reading i is not believed."""
+
+    STATE = ("count", "values", "ages", "rejected", "resolution", "last_step", "equal_steps")
+
+    def __init__(self) -> None:
+        if not cython.compiled:
+            self.values, self.ages = [0.0] * SIZE, [0.0] * SIZE
+        self.count = self.rejected = 0
+        self.resolution = 0.0  # the step to which the sensor rounds, where that has shown
+        self.last_step = 0.0  # the latest change that was not 0
+        self.equal_steps = 0  # how many such changes in a row were that one, up to STAIRS
+
+    def check(self) -> None:
+        if not (0 <= self.count <= SIZE and 0 <= self.rejected < 1 << self.count):
+            raise ValueError("the window holds more than it can")
+
+    def add(self, y: float, age: float) -> None:
+        for i in range(SIZE - 1, 0, -1):
+            self.values[i], self.ages[i] = self.values[i - 1], self.ages[i - 1]
+        self.values[0], self.ages[0] = y, age
+        self.count, self.rejected = min(self.count + 1, SIZE), (self.rejected << 1) & ((1 << SIZE) - 1)
+        if self.count < 2:
+            return
+        step = y - self.values[1]
+        if step != 0:
+            self.equal_steps = (
+                min(self.equal_steps + 1, STAIRS) if fabs(step - self.last_step) < 1e-6 * fabs(step) else 1
+            )
+            self.last_step = step
+            if fabs(step) < 0.75 * self.resolution:  # a printed step may be a little short, but not this much
+                self.resolution = 0.0
+        if self.count > 2 and (step == 0) != (self.values[1] == self.values[2]):
+            self.find_resolution()
+
+    def find_resolution(self) -> None:
+        """A step beside a repeat is rounding if no step is less, and if it is fine or one of a flight of stairs."""
+        step, stairs = fabs(self.last_step), self.equal_steps == STAIRS
+        if step > STALE_STEP * self.resolution and (stairs or self.is_fine(step)) and self.least_step() > 0.99 * step:
+            self.resolution = step
+
+    def is_fine(self, step: float) -> bool:
+        return step == 1 or step < FINE_STEP * fabs(self.values[0])
+
+    def least_step(self) -> float:
+        least = INFINITY
+        for i in range(1, self.count):
+            if self.values[i - 1] != self.values[i]:
+                least = min(least, fabs(self.values[i - 1] - self.values[i]))
+        return least
+
+    def rounding_variance(self) -> float:
+        """A normal law with less variance than this would give one reading a probability above 1."""
+        return self.resolution * self.resolution / (2 * pi)
+
+    def is_rejected(self, i: int) -> bool:
+        return (self.rejected >> i) & 1 != 0
+
+    def is_count(self, i: int) -> bool:
+        return 0 <= self.values[i] <= SMALL_COUNT and self.values[i] == floor(self.values[i])
+
+    def holds_counts(self, count: int) -> bool:
+        """Whether most of the latest readings, the very latest and the latest step are small whole numbers."""
+        if not (fabs(self.last_step) <= SMALL_COUNT and self.last_step == floor(self.last_step)):
+            return False
+        whole = 0
+        for i in range(count):
+            whole += self.is_count(i)
+        return 4 * whole >= 3 * count and self.is_count(0)
+
+    def is_regular(self) -> bool:
+        """Whether the latest three readings are equally far apart, to the last digit."""
+        bend = self.values[0] - 2 * self.values[1] + self.values[2]
+        return self.count > 2 and fabs(bend) <= 1e-14 * fabs(self.values[0])
+
+    def beyond(self, value: float, side: int, count: int) -> int:
+        """How many of the latest `count` readings are at `value`, or past it on this side."""
+        total = 0
+        for i in range(min(count, self.count)):
+            total += side * (self.values[i] - value) >= 0
+        return total
+
+    def recent_mean(self) -> float:
+        total = 0.0
+        for i in range(1, RECENT):
+            total += self.values[i] - self.values[0]
+        return self.values[0] + total / RECENT
+
+    def recent_variance(self) -> float:
+        mean, squares = self.recent_mean(), 0.0
+        for i in range(RECENT):
+            squares += (self.values[i] - mean) * (self.values[i] - mean)
+        return squares / (RECENT - 1) if self.count >= RECENT else INFINITY
+
+    def jitter(self) -> float:
+        """The second largest change among the recent readings, which one jump leaves alone."""
+        largest = second = 0.0
+        for i in range(1, min(RECENT, self.count)):
+            change = fabs(self.values[i] - self.values[i - 1])
+            largest, second = max(largest, change), max(second, min(largest, change))
+        return second if self.count >= RECENT else INFINITY
+
+
+class Line:
+    """A least-squares line through those of a window's latest `size` readings whose bits are set in `chosen`.
+
+    `times` count back from 0 at the newest reading. Fewer than three readings have no slope.
+    """
+
+    def __init__(self, window: Window, size: int, least_variance: float) -> None:
+        self.window, self.size, self.least_variance = window, size, least_variance
+        if not cython.compiled:
+            self.times = [0.0] * SIZE
+        for i in range(size):
+            self.times[i] = window.ages[i] - window.ages[0]
+        self.choose(0)
+
+    def has(self, i: int) -> bool:
+        return (self.chosen >> i) & 1 != 0
+
+    def oldest(self) -> int:
+        i = self.size - 1
+        while i > 0 and not self.has(i):
+            i -= 1
+        return i
+
+    def choose(self, chosen: int) -> None:
+        self.chosen = self.count = 0
+        self.time = self.mean = self.time_squares = self.products = self.squares = self.slope = 0.0
+        for i in range(self.size):
+            if (chosen >> i) & 1:
+                self.take_in(i)
+
+    def take_in(self, i: int) -> None:
+        """Welford's update of the means and of the sums of products about them."""
+        self.chosen, self.count = self.chosen | (1 << i), self.count + 1
+        later, higher = self.times[i] - self.time, self.window.values[i] - self.mean
+        kept = 1 - 1.0 / self.count
+        self.time, self.mean = self.time + later / self.count, self.mean + higher / self.count
+        self.time_squares += kept * later * later
+        self.products += kept * later * higher
+        self.squares += kept * higher * higher
+        self.slope = self.products / self.time_squares if self.is_sloped() else 0.0
+
+    def is_sloped(self) -> bool:
+        return self.count > 2 and self.time_squares > 0
+
+    def at(self, time: float) -> float:
+        return self.mean + self.slope * (time - self.time)
+
+    def variance(self) -> float:
+        """Of a reading about the line. The difference of sums keeps only about eight digits of a deviation."""
+        left = max(self.squares - self.slope * self.products, 1e-14 * self.squares)
+        return max(left / max(self.count - 1 - self.is_sloped(), 1), self.least_variance)
+
+    def has_plain_slope(self) -> bool:
+        return self.slope * self.products > PLAIN_SLOPE * self.variance()
+
+    def misfit(self, i: int) -> float:
+        """The squared error of a reading that was left out, over its variance in units of the noise's."""
+        later, error = self.times[i] - self.time, self.window.values[i] - self.at(self.times[i])
+        leverage = 1.0 / self.count + (later * later / self.time_squares if self.is_sloped() else 0.0)
+        return error * error / (1 + leverage)
+
+    def fit_robustly(self, candidates: int) -> None:
+        """Choose the readings that agree, among those whose bits are set."""
+        self.choose(candidates)
+        if self.count < 3:
+            return
+        self.choose(self.tightest(candidates, self.count // 2 + 1))
+        step = self.window.least_step()  # a majority may be alike only because it is rounded
+        least_variance = (step * step / 12 if self.window.is_fine(step) else 0.0) + 1e-28 * self.mean * self.mean
+        while self.chosen != candidates:
+            nearest, least = 0, INFINITY
+            for i in range(self.size):
+                if (candidates >> i) & 1 and not self.has(i) and self.misfit(i) <= least:
+                    nearest, least = i, self.misfit(i)
+            reach = gate(self.count - self.is_sloped())
+            if not least <= reach * reach * max(self.variance(), least_variance):
+                return
+            self.take_in(nearest)
+
+    def tightest(self, candidates: int, majority: int) -> int:
+        """The readings in the narrowest band that holds a majority, about a line through two of them.
+
+        Any two readings lie on a line, so for a majority of two the band is level.
+        """
+        best, width = candidates, INFINITY
+        for i in range(self.size):
+            for j in range(i, self.size if majority > 2 else i + 1):
+                if not (candidates >> i) & (candidates >> j) & 1:
+                    continue
+                run = self.times[i] - self.times[j]
+                slope = (self.window.values[i] - self.window.values[j]) / run if run > 0 else 0.0
+                inside = self.within(candidates, i, slope, width)
+                while self.inside >= majority:
+                    best, width = inside, self.furthest
+                    inside = self.within(candidates, i, slope, width)
+        return best
+
+    def within(self, candidates: int, through: int, slope: float, width: float) -> int:
+        """The readings nearer than `width` to a line. It leaves how many they are, and how far off the furthest is."""
+        values, inside = self.window.values, 0
+        self.inside, self.furthest = 0, 0.0
+        for i in range(self.size):
+            off = fabs(values[i] - values[through] - slope * (self.times[i] - self.times[through]))
+            if off < width and (candidates >> i) & 1:
+                inside, self.inside, self.furthest = inside | (1 << i), self.inside + 1, max(self.furthest, off)
+        return inside
+
+    def runs_away(self) -> bool:
+        """Whether each reading goes further than the one before, in one direction: growth that no line can fit."""
+        values = self.window.values
+        for i in range(2, self.size):
+            step, before = values[i - 2] - values[i - 1], values[i - 1] - values[i]
+            if not (step * before > 0 and fabs(step) > fabs(before)):
+                return False
+        return self.size > 3
