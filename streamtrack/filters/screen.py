@@ -101,7 +101,10 @@ class Screen:
         elif self.rejects and not self.is_plausible(source, y):
             return self.reject(source, y, before)
         self.accept(source, y, least_variance)
-        return self.audit(source, before)
+        restarted = self.audit(source, before)
+        if source.change_variance() > 0:  # what it has learned cannot put the estimate far from all the readings
+            source.mean -= window.excess(source.expected())
+        return restarted
 
     def count_variance(self, y: float, rate: float) -> float:
         """The variance at which a normal law finds a count as unlikely as it is: (y - rate)^2 / deviance."""

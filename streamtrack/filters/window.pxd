@@ -4,7 +4,7 @@ cdef enum:
     ROOM = 12
 
 cdef int SIZE, RECENT, STAIRS
-cdef double INFINITY, GATE, FINE_STEP, STALE_STEP, SMALL_COUNT, PLAIN_SLOPE
+cdef double INFINITY, GATE, FINE_STEP, STALE_STEP, SMALL_COUNT, AROUND, PLAIN_SLOPE
 
 cpdef double gate(double sample_size) noexcept
 
@@ -36,6 +36,8 @@ cdef class Window:
     cdef double recent_mean(self) noexcept
     @cython.locals(i=int)
     cdef double recent_variance(self) noexcept
+    @cython.locals(i=int)
+    cdef double excess(self, double value) noexcept
     @cython.locals(i=int)
     cdef double jitter(self) noexcept
 

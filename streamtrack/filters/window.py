@@ -17,6 +17,7 @@ FINE_STEP = 0.03  # a step under this share of the reading may be its last digit
 STAIRS = 3  # equal steps one way that show rounding, however coarse. Two may be a valve that closes by halves
 STALE_STEP = 20.0  # where the least step is this many times the resolution, that was of some other signal
 SMALL_COUNT = 10.0  # Poisson counts beyond this are near enough to normal for the gate
+AROUND = 0.5  # of the range of the readings. A trend can be that far ahead of them, and lingering errors around it
 PLAIN_SLOPE = 30.0  # the squared t statistic from which a few readings are taken to lie on a slope
 
 
@@ -118,6 +119,14 @@ class Window:
         for i in range(RECENT):
             squares += (self.values[i] - mean) * (self.values[i] - mean)
         return squares / (RECENT - 1) if self.count >= RECENT else INFINITY
+
+    def excess(self, value: float) -> float:
+        """How far a value lies beyond the readings, and beyond a share of their range, and half a digit, around them."""
+        low = high = self.values[0]
+        for i in range(1, SIZE):
+            low, high = min(low, self.values[i]), max(high, self.values[i])
+        slack = AROUND * (high - low) + 0.5 * self.resolution
+        return value - min(max(value, low - slack), high + slack) if self.count == SIZE else 0.0
 
     def jitter(self) -> float:
         """The second largest change among the recent readings, which one jump leaves alone."""

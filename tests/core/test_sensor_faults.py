@@ -104,7 +104,7 @@ def test_zeros_and_ones_have_no_spikes(rate, seed):
     ys = np.random.default_rng(seed).random(3000) < rate
     trace = Tracker(above=2).trace(ys)
     assert trace.tracker.rejected == 0
-    assert trace.estimate[500:].mean() == pytest.approx(ys[500:].mean(), abs=0.012)
+    assert trace.estimate[500:].mean() == pytest.approx(rate, abs=3 * np.sqrt(rate * (1 - rate) / 1000))
     assert np.quantile(np.abs(trace.estimate[500:] - rate), 0.99) < 0.2
 
 
@@ -151,13 +151,16 @@ def test_readings_that_prove_to_be_a_jump_are_not_counted_as_rejected():
     assert fed(np.r_[[50] * 30, [99] * 10] + 0.3 * noise(40), above=90).rejected == 0
 
 
-@pytest.mark.parametrize("name", ["nyc_taxi", "azure_cpu", "ec2_network_in_257a54", "Twitter_volume_KO"])
+@pytest.mark.parametrize(
+    "name",
+    ["nyc_taxi", "azure_cpu", "ec2_network_in_257a54", "Twitter_volume_KO", "machine_temperature_system_failure"],
+)
 def test_the_estimate_stays_near_real_readings(public_data, name):
     series = by_key(read(public_data / "operations" / f"{name}.csv.gz"))[None]
     estimate = Tracker(above=1e30).trace(series.readings, series.times).estimate[15:]
     recent = np.lib.stride_tricks.sliding_window_view(series.readings, 16)
     low, high = recent.min(axis=1), recent.max(axis=1)
-    assert np.all(np.maximum(estimate - high, low - estimate) <= 0.5 * (high - low) + 1)
+    assert np.all(np.maximum(estimate - high, low - estimate) <= 0.5 * (high - low) + 0.51)  # some are whole numbers
 
 
 @pytest.mark.parametrize("rows", [24, 7, 200])
