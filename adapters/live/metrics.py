@@ -21,6 +21,8 @@ BY_KEY = {
     "estimate": "The hidden value now.",
     "estimate_std": "The standard deviation of that estimate.",
     "alarmed": "1 from an event until the estimate is clearly back.",
+    "rejected_readings": "Readings that were taken for faults of the sensor. It falls if they prove to be a jump.",
+    "readings_in_doubt": "The latest of those, while it is open whether they are a jump.",
     "time_left_seconds": "The median time from the last reading to the crossing, where times are dates.",
     "time_left": "The same where times are plain numbers, in their unit; in readings where there are no times.",
     "last_reading_age_seconds": "The time since the last usable reading arrived.",
@@ -48,6 +50,7 @@ class Metrics(Collector):
             rows = [(t, t.estimate, t.std, t.alarmed, now - notes[t.key].heard) for t in trackers if t.key in notes]
         for tracker, estimate, std, alarmed, age in rows:
             values = {"alarmed": float(alarmed), "last_reading_age_seconds": max(age, 0.0)}
+            values |= {"rejected_readings": tracker.rejected, "readings_in_doubt": len(tracker.in_doubt)}
             if not math.isnan(estimate):
                 values |= {"estimate": estimate, "estimate_std": std}
             if tracker.key in left:

@@ -17,6 +17,8 @@ from streamtrack.errors import InputError
 from streamtrack.ordering import Verdict
 
 NO_KEYS = Keys(np.empty(0, np.int32), [])
+SEVERAL = 5.0  # usual intervals, after which a key is silent
+FADING = 0.95  # of the longest wait, at each arrival: a sensor that reports on change has no one interval
 
 
 class Monitor:
@@ -53,6 +55,17 @@ class Monitor:
             for key, row in buffer.doubted().items()
             if clock is not None
         }
+
+    def unconfirmed(self, least: float) -> set[str]:
+        """In words, the readings past a level that wait in vain for the next, and have for at least `least` seconds."""
+        now, found = time.time(), set()
+        for key, tracker in self.fleet.detectors.items():
+            if (doubted := tracker.in_doubt) and not tracker.rule.below < doubted[-1] < tracker.rule.above:
+                note = self.ledger.notes[key]
+                usual = max(note.pace, tracker.filter.interval if tracker.clock.dated else 0.0)
+                if not tracker.alarmed and now - note.heard > max(SEVERAL * usual, least):
+                    found.add(f"{doubted[-1]:g}{_of(key)} at {tracker.clock.text(tracker.now)}")
+        return found
 
     def finish(self) -> None:
         """Decide every held row, since nothing will follow."""
@@ -135,7 +148,9 @@ class Monitor:
         self.counts.missing += len(batch) - len(usable)
         now, notes = time.time(), self.ledger.notes
         for code in np.flatnonzero(np.bincount(usable)).tolist():
-            notes[keys.names[code]].heard = now
+            note = notes[keys.names[code]]
+            wait, pace, note.heard = now - note.heard, note.pace, now
+            note.pace = FADING * pace if wait < FADING * pace else min(wait, SEVERAL * max(pace, 1.0))
 
 
 @lru_cache(100)

@@ -41,6 +41,7 @@ class Note:
     fired: float = math.nan  # the time of its latest event
     level: float = math.nan  # that event's level, until it has been reported as cleared
     heard: float = math.nan  # the wall clock at its latest usable reading
+    pace: float = 0.0  # about the longest recent wait for such a reading, in seconds
 
 
 class Unit(NamedTuple):
@@ -77,7 +78,7 @@ class Codec:
         kind, seed = self._written.get(traits) or self._written.setdefault(traits, self._kind(template, *traits[1:]))
         text, packed, noted = key_text(key), _pack(numbers), b""
         if note is not None:
-            noted = _pack([note.events, note.fired, note.level, note.heard])
+            noted = _pack([note.events, note.fired, note.level, note.heard, note.pace])
         return number, text, kind, packed, order, noted, zlib.crc32(text.encode() + packed + order + noted, seed)
 
     def unit(self, row: tuple[Any, ...]) -> Unit:
@@ -105,7 +106,8 @@ class Codec:
             detector = detector if saved is template else detector.retuned(template)
         if noted:
             events, fired, level, heard, *pairs = _unpack(noted)
-            note = Note(form, int(events), fired, level, heard)
+            pace = pairs.pop() if len(pairs) % 2 else 0.0  # format 1 has pairs in its place
+            note = Note(form, int(events), fired, level, heard, pace)
         return Unit(key, detector, order, note, tuple(map(complex, pairs[::2], pairs[1::2])))
 
     def _kind(self, template: Any, clock: Clock | None, layout: Layout | None, form: Form) -> tuple[int, int]:

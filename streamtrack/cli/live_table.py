@@ -59,8 +59,8 @@ class LiveTable:
         shown = f"the nearest {len(standings)} of " if keys > len(standings) else ""
         table = Table(box=None, pad_edge=False, caption_justify="left", min_width=min(72, self.console.width))
         table.caption = f"{shown}{keys:,} key{'s' * (keys != 1)}; {monitor.counts}"
-        table.add_column("key", no_wrap=True, max_width=max(10, self.console.width - 62))
-        for name in ("estimate", "+-", "state", "time left", "last heard"):
+        table.add_column("key", no_wrap=True, max_width=max(10, self.console.width - 72))
+        for name in ("estimate", "+-", "state", "rejected", "time left", "last heard"):
             table.add_column(name, no_wrap=True, justify="left" if name == "state" else "right")
         for standing in standings:
             age = max(0.0, time.time() - monitor.ledger.notes[standing.key].heard)
@@ -68,7 +68,8 @@ class LiveTable:
                 Text("-" if standing.key is None else printable(standing.key)),
                 estimate_text(standing, monitor.fleet[standing.key]),
                 cell(float(f"{standing.std:.2g}")),
-                Text("ALARM", "bold red") if standing.alarmed else Text("ok", "green"),
+                _state(standing),
+                f"{standing.rejected:,}",
                 self._time_left(standing),
                 f"{duration_text(round(age), DATETIMES)} ago" if age >= 1.5 else "now",
             )
@@ -84,3 +85,9 @@ class LiveTable:
             return "crossed" if standing.alarmed else "-" if math.isnan(standing.time_left) else "none"
         untimed = self.monitor.ledger.notes[standing.key].form.clock is None
         return duration_text(standing.time_left, tracker.clock) + " readings" * untimed
+
+
+def _state(standing: Standing) -> Text:
+    if standing.alarmed:
+        return Text("ALARM", "bold red")
+    return Text(f"{standing.in_doubt} in doubt", "yellow") if standing.in_doubt else Text("ok", "green")

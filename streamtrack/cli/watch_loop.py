@@ -50,6 +50,7 @@ class Loop:
         self._warned, self._warned_of = -math.inf, 0
         self._told, self._told_of = -math.inf, 0  # steps of clocks
         self._doubted: dict[str, bool] = {}  # and whether each has been mentioned
+        self._unconfirmed: set[str] = set()
         self._backlog = False
         self._stamped = max(
             [unit.now for unit in self.monitor.fleet.detectors.values()] if self.stamp else [], default=0
@@ -114,7 +115,10 @@ class Loop:
         now = time.monotonic()
         if now - self._looked >= PATIENCE:
             self._mention_doubted()
-            self._looked = now
+            unconfirmed = self.monitor.unconfirmed(PATIENCE)
+            for text in sorted(unconfirmed - self._unconfirmed):
+                say(f"an unconfirmed reading is past the level, and none has followed it: {text}")
+            self._unconfirmed, self._looked = unconfirmed, now
         if now - self._told >= WARNING_PERIOD:
             self._tell_of_steps()
         if now - self._warned >= WARNING_PERIOD:
