@@ -155,8 +155,9 @@ class _Job:
         self.templates = {str(key): template for key, template in fleet.templates.items()}
         self.clock, self.buckets = clock, buckets
         self.fields = STOP_FIELDS if isinstance(fleet.template, Tracker) else CHANGE_FIELDS
-        # A column more would break the tables that jobs write to, so only those that ask for clears get the kind.
-        kinds = any(getattr(each, "clears", False) for each in (self.template, *self.templates.values()))
+        # A column more would break the tables that jobs write to, so only those with clears or a lead get the kind.
+        rules = [each.rule for each in (self.template, *self.templates.values()) if isinstance(each, Tracker)]
+        kinds = any(rule.clears or rule.lead for rule in rules)
         self.columns = {"key": "string", **dict.fromkeys(self.fields, "double")}
         self.columns |= ({"kind": "string"} if kinds else {}) | {"reason": "string"}
         self.settings: dict[Any, str] = {}  # by template, as it is saved beside each key

@@ -17,13 +17,13 @@ def poll_disk() -> Iterator[tuple[datetime, float | None]]:
 
 
 def main() -> None:
-    warning, alarm = Tracker(above=90, lead=timedelta(days=2)), Tracker(above=90, confidence=0.95)
+    tracker = Tracker(above=90, lead=timedelta(days=2))
     for when, used in poll_disk():
-        if warning.update(used, when):
-            soonest, latest = (when + timedelta(seconds=left) for left in warning.forecast().interval(0.9))
-            print(f"{when}: expected to pass 90% between {soonest:%d %b %H:%M} and {latest:%d %b %H:%M}")
-        if event := alarm.update(used, when):
-            print(f"{event.time}: has passed 90%; the estimate is {event.estimate:.1f} +- {alarm.std:.1f}")
+        event = tracker.update(used, when)
+        if event and event.kind == "warning":
+            print(f"{when}: expected to pass 90% between {event.soonest:%d %b %H:%M} and {event.latest:%d %b %H:%M}")
+        elif event:
+            print(f"{when}: has passed 90%; the estimate is {event.estimate:.1f} +- {tracker.std:.1f}")
 
 
 if __name__ == "__main__":

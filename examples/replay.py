@@ -19,7 +19,7 @@ def replay(path: Path, level: float) -> None:
         print(*recording.summary(), sep="\n")
     for unit in fleet.ranking():
         if not unit.alarmed:
-            print(f"{unit.key} has {unit.time_left:g} left (90%: {unit.soonest:g} to {unit.latest:g})")
+            print(f"{unit.key} has {unit.time_left:.0f} left (90%: {unit.soonest:.0f} to {unit.latest:.0f})")
 
 
 def write_sample(path: Path) -> None:

@@ -1,6 +1,6 @@
 """What detectors return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from streamtrack.clock import Time
@@ -16,3 +16,11 @@ class StopEvent:
     reading: float | None  # None if the reading was missing
     key: Any = None
     kind: Literal["warning", "crossed", "cleared"] = "crossed"
+    # Of a warning: the median time of the crossing and its 90% interval. None where that may be never.
+    expected: Time | None = None
+    soonest: Time | None = None
+    latest: Time | None = None
+
+    def __repr__(self) -> str:
+        names = [field.name for field in fields(self)][: None if self.kind == "warning" else -3]
+        return f"StopEvent({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"

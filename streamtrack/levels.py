@@ -8,7 +8,7 @@ from streamtrack.model import Model
 from streamtrack.tracker import Tracker
 
 RULE_COLUMNS = ("above", "below", "confidence", "lead", "clear")
-MODEL_COLUMNS = tuple(field.name for field in fields(Model))
+MODEL_COLUMNS = tuple(field.name for field in fields(Model) if field.name != "seasons")
 
 
 def templates_from_table(template: Tracker, table: Any, key: str = "key") -> dict[Any, Tracker]:

@@ -1,17 +1,20 @@
 """How a hidden quantity moves, and how its sensor errs."""
 
 import math
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, MISSING, dataclass, fields, replace
 from datetime import date, datetime
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
 
-from streamtrack.clock import Time, read_time
+from streamtrack.clock import Time, read_duration, read_time
 from streamtrack.errors import InputError, number
 
 # The power of time in the unit of each field that has one.
 TIME_POWERS = {"drift": -1.0, "drift_std": -1.0, "bias_drift": -1.0, "volatility": -0.5, "walk_noise": -0.5}
+MOST_SEASONS = 8
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -28,6 +31,7 @@ class Model:
         wiener: the hidden value also moves, and can cross, between readings.
         drift_std: how far this unit's drift may be from `drift`, which is then only the starting belief.
         spikes: set lone wild readings aside. By default a model that learns does, and a fully given one does not.
+        seasons: the periods of cycles that the value is known to have, as numbers or durations. Others are found.
         scale, bias, bias_drift: a calibration. The sensor reads `scale * x + bias + bias_drift * time since the
             start`; all other fields are in the units of x.
 
@@ -48,6 +52,7 @@ class Model:
     scale: float = 1.0
     bias: float = 0.0
     bias_drift: float = 0.0
+    seasons: Sequence[Any] = ()
 
     def __post_init__(self) -> None:
         for name in ("drift", "volatility", "noise", "start"):
@@ -57,6 +62,12 @@ class Model:
             self._check(name, 0.0)
         for name in ("scale", "bias", "bias_drift"):
             self._check(name, -math.inf)
+        if not isinstance(self.seasons, list | tuple | np.ndarray) or len(self.seasons) > MOST_SEASONS:
+            raise InputError(f"seasons must be a list of up to {MOST_SEASONS} periods, not {self.seasons!r:.40}")
+        periods = {number("a season", read_duration("a season", period), positive=True) for period in self.seasons}
+        object.__setattr__(self, "seasons", tuple(sorted(periods)))
+        if self.seasons and self.drift is not None:
+            raise InputError("seasons need a drift that is learned: leave the drift open")
         if self.scale == 0:
             raise InputError("scale must not be 0: such a sensor says nothing of the hidden value")
         if self.drift_std and self.drift is None:
@@ -89,11 +100,14 @@ class Model:
         factor = number("the time factor", factor, positive=True)
         powers = TIME_POWERS | ({"start_time": 1.0} if isinstance(self.start_time, int | float) else {})
         known = [name for name in powers if getattr(self, name) is not None]
-        return replace(self, **{name: getattr(self, name) * factor ** powers[name] for name in known})
+        seasons = [period * factor for period in self.seasons]
+        return replace(self, seasons=seasons, **{name: getattr(self, name) * factor ** powers[name] for name in known})
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that differ from their defaults, as JSON values. A date becomes ISO 8601 text."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        if self.seasons:
+            values["seasons"] = list(self.seasons)
         when = self.start_time
         if isinstance(when, np.datetime64):
             when = when.astype("datetime64[us]").item()
@@ -116,3 +130,12 @@ class Model:
     def __repr__(self) -> str:
         shown = (f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in self.to_dict().items())
         return f"Model({', '.join(shown)})"
+
+
+def _set_state(model: Model, values: list[Any]) -> None:
+    """A pickle lists the fields that there were when it was made. Later ones take their defaults."""
+    for field, value in zip_longest(fields(Model), values, fillvalue=MISSING):
+        object.__setattr__(model, field.name, field.default if value is MISSING else value)  # type: ignore[union-attr]
+
+
+Model.__setstate__ = _set_state  # type: ignore[attr-defined]  # in the class, `dataclass` may replace it

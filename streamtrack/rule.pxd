@@ -7,6 +7,6 @@ cdef double INFINITY, NAN
 cdef class Rule:
     cdef readonly object model
     cdef readonly double above, below, confidence, lead, clear
-    cdef readonly bint rearm, clears
-    cdef bint calibrated
-    cdef double scale, bias, bias_drift
+    cdef readonly bint rearm, clears, trend
+    cdef bint calibrated, steps, learns
+    cdef double scale, bias, bias_drift, first_cycle

@@ -16,7 +16,16 @@ class Rule:
     """What was left out is an infinite level, a confidence of 0 or a `clear` of NaN. A fleet's trackers share one."""
 
     def __init__(
-        self, above: Any, below: Any, model: Any, confidence: Any, lead: Any, rearm: Any, clear: Any, clears: Any
+        self,
+        above: Any,
+        below: Any,
+        model: Any,
+        confidence: Any,
+        lead: Any,
+        rearm: Any,
+        clear: Any,
+        clears: Any,
+        trend: Any,
     ) -> None:
         if above is None and below is None:
             raise InputError("a tracker needs a level: give above, below or both")
@@ -30,6 +39,12 @@ class Rule:
         self.confidence = 0.0 if confidence is None else chance("confidence", confidence)
         self.lead = read_duration("lead", lead)
         self.rearm, self.clears = bool(rearm), bool(clears)
+        self.trend = bool(trend)
+        if self.trend and self.model.given:
+            raise InputError("a trend is learned from the readings: leave the drift, the volatility or the noise open")
+        self.learns, self.first_cycle = not self.model.given, min(self.model.seasons, default=0.0)
+        # The published walk exists only at its readings, even where they have times.
+        self.steps = self.model.given and self.model.noise == 0 and self.model.start is not None
         self.clear = NAN if clear is None else number("clear", clear, least=0)
         self.scale, self.bias, self.bias_drift = self.model.scale, self.model.bias, self.model.bias_drift
         self.calibrated = self.scale != 1 or self.bias != 0 or self.bias_drift != 0
@@ -45,5 +60,6 @@ class Rule:
             "rearm": None if self.rearm else False,
             "clear": None if isnan(self.clear) else self.clear,
             "clears": self.clears or None,
+            "trend": self.trend or None,
         }
         return {name: value for name, value in settings.items() if value is not None}

@@ -27,6 +27,7 @@ class Standing:
     never: float
     rejected: int = 0  # readings that were taken for faults of the sensor
     in_doubt: int = 0  # the latest of those, which may yet prove to be a jump
+    crossed: bool = False  # an alarmed unit that has not crossed is only warned
 
 
 def standing_of(tracker: Any) -> Standing:
@@ -35,7 +36,7 @@ def standing_of(tracker: Any) -> Standing:
         forecast = tracker.forecast()
         left, (soonest, latest), never = forecast.quantile(0.5), forecast.interval(0.9), forecast.never
     now = tracker.key, tracker.time, tracker.alarmed, tracker.estimate, tracker.std
-    return Standing(*now, left, soonest, latest, never, tracker.rejected, len(tracker.in_doubt))
+    return Standing(*now, left, soonest, latest, never, tracker.rejected, len(tracker.in_doubt), tracker.crossed)
 
 
 def rank(trackers: Iterable[Any], limit: int | None = None, fired: Mapping[Any, Time] | None = None) -> list[Standing]:
@@ -48,10 +49,10 @@ def rank(trackers: Iterable[Any], limit: int | None = None, fired: Mapping[Any, 
         if math.isnan(tracker.estimate):
             return 2, 0.0, 0.0, 0.0
         room = min(tracker.rule.above - tracker.estimate, tracker.estimate - tracker.rule.below)
-        if not tracker.alarmed or fired is None:
+        if not tracker.crossed or fired is None:
             return not tracker.alarmed, tracker.forecast().quantile(0.5), 0.0, room
         since = read_time(fired[tracker.key])[0] if tracker.key in fired else -math.inf
-        return 0, tracker.forecast().quantile(0.5) if tracker.rule.lead else 0.0, since, room
+        return 0, -1.0, since, room
 
     nearest = sorted(trackers, key=urgency) if limit is None else heapq.nsmallest(limit, trackers, key=urgency)
     return [standing_of(tracker) for tracker in nearest]

@@ -7,20 +7,26 @@ from cython.cimports.libc.math import isnan, sqrt
 
 from streamtrack.clock import Clock, Duration, Time, read_time
 from streamtrack.crossing.alarm import Alarm
-from streamtrack.crossing.forecast import Forecast
 from streamtrack.detector import Detector
 from streamtrack.errors import InputError, number
 from streamtrack.events import StopEvent
-from streamtrack.filters import filter_for, screen_for
-from streamtrack.filters.base import Belief, Component, Filter
+from streamtrack.filters import filter_for, screen_for, sizes
+from streamtrack.filters.base import Belief, Filter
 from streamtrack.filters.screen import Screen
+from streamtrack.forecasting.forecast import Forecast
+from streamtrack.forecasting.history import History, history_from
+from streamtrack.forecasting.pattern import pattern_of
+from streamtrack.forecasting.sources import forecast_of
+from streamtrack.forecasting.trend_filter import follow
 from streamtrack.model import Model
 from streamtrack.rule import Rule
+from streamtrack.standing import in_sight
 from streamtrack.state import codec
 from streamtrack.trace import Trace, trace_of
 
 INFINITY = float("inf")
 NAN = float("nan")
+WINDOW = sizes.WINDOW
 
 
 class Tracker(Detector):
@@ -31,10 +37,11 @@ class Tracker(Detector):
         model: how the value moves and the sensor errs. What it leaves open is learned from the readings.
         confidence: fire once the value has crossed with this probability. By default the tracker fires when its
             estimate reaches the level: the rule eta* of Burnashev and Tchamkerten (arXiv:1005.0616).
-        lead: fire when the crossing is expected within this time.
+        lead: first give an event of kind "warning", once the crossing is that likely within this time.
         rearm: after an event, watch again once the estimate is clearly back. False fires only once.
         clear: how far back that is. By default a few times the estimate's own jitter.
         clears: also return an event, of kind "cleared", when an alarm ends.
+        trend: the level is for the trend, without seasons and lingering errors.
         key: a name that events carry.
 
     >>> tracker = Tracker(above=5, model=Model.standard(drift=1, epsilon=0.5))
@@ -57,14 +64,16 @@ class Tracker(Detector):
         clear: float | None = None,
         *,
         clears: bool = False,
+        trend: bool = False,
         key: Any = None,
     ) -> None:
         Detector.__init__(self, key)
-        self.equip(Rule(above, below, model, confidence, lead, rearm, clear, clears))
+        self.equip(Rule(above, below, model, confidence, lead, rearm, clear, clears, trend))
 
     def equip(self, rule: Rule) -> int:
         self.screen: Screen | None = screen_for(rule.model)
         self.filter: Filter = filter_for(rule.model)
+        self.history: History | None = None  # a young stream's few readings are all in the screen's window
         self.alarm = Alarm(rule, self.filter)
         self.started = 0.0
         return 0
@@ -75,16 +84,70 @@ class Tracker(Detector):
         if self.alarm.rule.calibrated:
             rule = self.alarm.rule
             y = (y - rule.bias - rule.bias_drift * (t - self.started)) / rule.scale
+        return self.judge(y, t, self.learn(y, t))
+
+    def learn(self, y: float, t: float) -> bool:
+        """All that does not depend on the rule. True if the filter has just started again from its first readings."""
         if self.screen is None:
             self.filter.step(y, t - self.started)
-        elif self.screen.step(self.filter, y, t - self.started) and self.screen.is_young() and self.alarm.side == 0:
-            self.alarm.forget_passage()  # it rested on other readings
-        if self.alarm.is_quiet(self.filter.mean) and (self.screen is None or self.alarm.is_quiet(y)):
             return False
-        return self.alarm.judge(self.filter, self.screen, not isnan(y), t - self.now)
+        screen, doubted = self.screen, self.screen.run
+        restarted = screen.step(self.filter, y, t - self.started)
+        if screen.run == 0 and not isnan(y):  # the history takes a reading once it is believed
+            if self.history is not None:
+                self.history.catch_up(screen.window, doubted + 1, self.filter)
+            elif screen.window.count == WINDOW and self.filter.interval > 0 and self.alarm.rule.learns:
+                self.history = self.past()
+        return restarted and screen.is_young()
+
+    def judge(self, y: float, t: float, restarted: bool) -> bool:
+        """All that does."""
+        if self.alarm.rule.trend:
+            self.follow_trend()
+            if self.filter.age < self.alarm.rule.first_cycle:  # until then a season cannot be told from the trend
+                return False
+        elif self.alarm.lookout is None and not restarted and self.is_quiet(self.filter.mean, y):
+            return False
+        alarm, source, screen = self.alarm, self.watched(), self.watched_screen()
+        if restarted and alarm.side == 0 and screen is not None:
+            alarm.forget_passage()  # it rested on other readings
+        quiet = self.is_quiet(source.mean, y)
+        if alarm.lookout is not None:
+            return alarm.judge_ahead(source, screen, self.history, not isnan(y), t - self.now, quiet)
+        return not quiet and alarm.judge(source, screen, not isnan(y), t - self.now)
+
+    def is_quiet(self, estimate: float, y: float) -> bool:
+        return self.alarm.is_quiet(estimate) and (self.screen is None or self.alarm.is_quiet(y))
+
+    def past(self) -> History:
+        """The history. That of a young stream is made from the readings that the screen keeps."""
+        if self.history is not None:
+            return self.history
+        if self.screen is None or self.model.given:
+            raise InputError("only a tracker that learns keeps a history")
+        return history_from(
+            self.screen.window, self.filter, self.clock is not None and self.clock.dated, self.model.seasons
+        )
+
+    def follow_trend(self) -> int:
+        if self.history is not None and self.alarm.rule.trend:
+            follow(self.filter, self.history)
+        return 0
+
+    def watched(self) -> Filter:
+        """What the level is for. Until there is a history to find it in, the trend is the filter's estimate."""
+        if not self.alarm.rule.trend or self.history is None or self.history.trend is None:
+            return self.filter
+        return self.history.trend
+
+    def watched_screen(self) -> Screen | None:
+        """Single readings say nothing of a trend."""
+        return self.screen if self.watched() is self.filter else None
 
     def skip(self, ys: Any, ts: Any, first: int) -> int:
         if self.screen is not None or self.alarm.rule.calibrated or (ts is None and self.now % 1 != 0):
+            return first
+        if self.alarm.lookout is not None:
             return first
         left = self.filter.skip(ys, ts, first, self.started, self.alarm.quiet_limit(-1), self.alarm.quiet_limit(1))
         if left > first:
@@ -93,11 +156,15 @@ class Tracker(Detector):
         return left
 
     def event(self, y: float) -> StopEvent:
-        side, estimate = self.alarm.side or self.alarm.cleared_side, self.filter.mean
-        level = self.alarm.level(side)
-        warns = self.alarm.rule.lead > 0 and side * (level - estimate) > 0
-        kind: Any = "cleared" if self.alarm.side == 0 else "warning" if warns else "crossed"
-        return StopEvent(self.clock.label(self.now), level, estimate, None if isnan(y) else y, self.key, kind)
+        side = self.alarm.standing_side()
+        level, reading = self.alarm.level(side or self.alarm.cleared_side), None if isnan(y) else y
+        known = (self.clock.label(self.now), level, self.watched().mean, reading, self.key)
+        if side == 0 or self.alarm.side != 0:
+            return StopEvent(*known, "crossed" if side != 0 else "cleared")
+        forecast = self.forecast()
+        left = [forecast.quantile(0.5), *forecast.interval(0.9)]
+        seen = [self.clock.label(self.now + time) if in_sight(time, self.now, self.clock) else None for time in left]
+        return StopEvent(*known, "warning", *seen)
 
     def shift_clock(self, t: float) -> None:
         age, self.now = self.now - self.started, t - self.filter.interval
@@ -112,6 +179,7 @@ class Tracker(Detector):
             if timed and t < start:
                 raise InputError(f"time steps back, from the model's start at {clock.text(start)} to {clock.text(t)}")
         self.now = self.started = start
+        self.filter.timed = timed
         return 0
 
     def anchor(self, x: float, t: Time | None = None, noise: float = 0.0) -> None:
@@ -128,14 +196,15 @@ class Tracker(Detector):
         self.filter.anchor(x, noise * noise, self.now - self.started)
         if self.screen is not None:
             self.screen.skip_start_up(self.filter.is_started())
-        self.alarm.note_known_value(self.filter, dt)
+        self.follow_trend()
+        self.alarm.note_known_value(self.watched(), dt)
 
     # What it knows.
 
     @property
     def estimate(self) -> float:
         """The hidden value now. NaN until something is known."""
-        return self.filter.mean
+        return self.watched().mean
 
     @property
     def std(self) -> float:
@@ -145,19 +214,29 @@ class Tracker(Detector):
     @property
     def slope(self) -> float:
         """The drift now, per unit of time."""
-        return self.filter.drift_now()
+        return self.watched().drift_now()
 
     @property
     def alarmed(self) -> bool:
-        """True from an event until the estimate is clearly back."""
+        """True from a warning or a crossing until it has cleared."""
+        return self.alarm.standing_side() != 0
+
+    @property
+    def crossed(self) -> bool:
+        """True from a crossing until the estimate is clearly back."""
         return self.alarm.side != 0
+
+    @property
+    def seasons(self) -> list[float]:
+        """The periods of the cycles that it has found or was given, shortest first."""
+        return [] if self.history is None else pattern_of(self.history, True).durations()
 
     @property
     def probability(self) -> float:
         """The probability that the hidden value has crossed by now; after a re-arm, that it has crossed again."""
         if self.alarm.passage is None:
             raise InputError("probability is only kept by a tracker with a confidence, such as confidence=0.95")
-        return self.alarm.probability(self.filter, self.screen)
+        return self.alarm.probability(self.watched(), self.watched_screen())
 
     @property
     def rejected(self) -> int:
@@ -202,15 +281,12 @@ class Tracker(Detector):
         """The distribution of the time left."""
         if isnan(self.filter.mean):
             raise InputError("there is nothing to forecast from yet: the tracker needs a reading or a start")
-        return self.alarm.forecast(self.filter, self.screen, self.clock is None)
-
-    def components(self) -> list[Component]:
-        return self.alarm.components(self.filter, self.screen)
+        return forecast_of(self.alarm.rule, self.watched(), self.watched_screen(), self.history, self.alarm.passage)
 
     def variance(self) -> float:
         belief = Belief.__new__(Belief)
-        self.filter.describe(belief)
-        if self.screen is None or self.screen.run == 0:
+        self.watched().describe(belief)
+        if self.watched() is not self.filter or self.screen is None or self.screen.run == 0:
             return belief.variance
         jump = self.screen.window.values[0] - self.filter.error() - self.filter.mean
         return belief.variance + self.screen.doubt() * jump * jump
@@ -221,10 +297,12 @@ class Tracker(Detector):
 
     def record(self, trace: Any, row: int) -> None:
         trace[row, 0] = self.now
-        trace[row, 1] = self.filter.mean
+        trace[row, 1] = self.watched().mean
         trace[row, 2] = sqrt(self.variance())
-        trace[row, 3] = NAN if self.alarm.passage is None else self.alarm.probability(self.filter, self.screen)
-        trace[row, 4] = self.alarm.side != 0
+        trace[row, 3] = (
+            NAN if self.alarm.passage is None else self.alarm.probability(self.watched(), self.watched_screen())
+        )
+        trace[row, 4] = self.alarm.standing_side() != 0
 
     def __repr__(self) -> str:
         settings = self.settings() | {"model": self.model} | ({} if self.key is None else {"key": self.key})
@@ -261,19 +339,25 @@ class Tracker(Detector):
         fresh.provide(self.parts())
         codec.load(fresh.parts(), codec.named_fields(self.learning_parts()))
         fresh.clock, fresh.now, fresh.count, fresh.started = self.clock, self.now, self.count, self.started
-        fresh.alarm.inherit(self.alarm, fresh.filter)
+        fresh.check_state()
+        fresh.alarm.inherit(self.alarm, fresh.watched())
         return fresh
 
     def learning_parts(self) -> dict[str, Any]:
         """The parts that do not depend on the level."""
-        return self.filter.parts() | ({} if self.screen is None else self.screen.parts())
+        parts = self.filter.parts() | ({} if self.screen is None else self.screen.parts())
+        return parts if self.history is None else parts | self.history.parts()
 
     def parts(self) -> dict[str, Any]:
         return {"detector": self} | self.learning_parts() | self.alarm.parts()
 
     def provide(self, parts: Collection[str]) -> None:
         self.filter.provide(parts)
+        self.history = History(0.0, 1.0, False, self.model.seasons) if "history" in parts else None
 
     def check_state(self) -> None:
         if self.screen is not None:
             self.screen.check_state()
+        if self.history is not None:
+            self.history.check_state()
+        self.follow_trend()

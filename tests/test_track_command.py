@@ -32,7 +32,7 @@ def disks(tmp_path):
 def test_json_is_only_events(cli, disks):
     result = cli("track", disks, "--above", 90, "--json")
     (event,) = map(json.loads, result.out.splitlines())
-    assert list(event) == ["key", "time", "level", "estimate", "reading", "kind"]
+    assert list(event) == ["key", "time", "level", "estimate", "reading", "kind", "expected", "soonest", "latest"]
     assert (result.status, event["key"], event["time"][:10], event["level"]) == (0, "007", "2026-02-21", 90)
 
 
@@ -45,9 +45,12 @@ def test_it_ends_with_a_line_a_key(cli, disks):
     assert "no crossing in sight" in cli("track", disks, "--below", 0).out
 
 
-def test_lead_counts_in_the_time_unit(cli, disks):
-    result = cli("track", disks, "--above", 90, "--lead", 10, "--time-unit", "day", "--json")
-    assert json.loads(result.out)["time"][:10] == "2026-02-11"
+@pytest.mark.parametrize("lead", [(10, "--time-unit", "day"), ("10d",), ("1w3d",), ("240 h", "--time-unit", "min")])
+def test_lead_has_a_unit_or_counts_in_the_time_unit(cli, disks, lead):
+    warning, crossed = map(json.loads, cli("track", disks, "--above", 90, "--lead", *lead, "--json").out.splitlines())
+    assert (warning["kind"], warning["time"][:10], crossed["kind"]) == ("warning", "2026-02-11", "crossed")
+    assert warning["soonest"] < warning["expected"] < warning["latest"] < "2026-02-23"
+    assert warning["expected"] > "2026-02-19"
 
 
 @pytest.mark.parametrize("text", ["key,above\n007,60\n", "Limits\n\nAbove;Disk\r\n60,0; 007\r\n"])
@@ -84,7 +87,7 @@ def test_the_trace_and_the_figure(cli, disks, tmp_path, name, load):
         ([], "give a level"),
         (["--above", "x"], "--above"),
         (["--above", "90%"], "a plain number: --above 90"),
-        (["--above", 9, "--lead", "3d"], "--lead 3 --time-unit day"),
+        (["--above", 9, "--lead", "3x"], "a duration such as 90m"),
         (["--above", 9, "--ranking", "x.doc"], ".csv"),
         (["--above", 9, "--noise", -1], "noise must be at least 0"),
         (["--above", 9, "--value", "free"], "used"),

@@ -49,12 +49,7 @@ def _advice(error: Exception) -> str:
     plain = f" Write a plain number: {token.keyword} {found[1]}"
     if token.keyword == "--expire":
         return " Write a plain number of seconds."
-    if token.keyword != "--lead":
-        return plain
-    from streamtrack.cli.model_options import SECONDS
-
-    units = [unit for unit in sorted(SECONDS) if unit.startswith(found[2]) or found[2].startswith(unit)]
-    return f"{plain} --time-unit {units[0] if units else '|'.join(SECONDS)}"
+    return plain
 
 
 def run(arguments: Sequence[str]) -> int:

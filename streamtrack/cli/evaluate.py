@@ -136,7 +136,7 @@ class _Scoring:
         with recording:
             dated = recording.dated
             model = options.build(dated) if epsilon is None else known_model(options, epsilon, dated)
-            rules = self._rules(model, options.seconds_per_unit)
+            rules = self._rules(model, dated, options.seconds_per_unit)
             batches = list(replay(recording))
         with progress("Scoring", 1.0) as advance:
             result = evaluate_recorded(
@@ -153,15 +153,15 @@ class _Scoring:
         crossed, units = result["raw"].crossed, len(result.cases.keys)
         return f"{crossed:,} crossing{'s' * (crossed != 1)} in {units:,} unit{'s' * (units != 1)}", result
 
-    def _rules(self, model: Model, time_unit: float = 1.0, learn: bool = False) -> dict[str, Any]:
-        rule = self.rule
+    def _rules(self, model: Model, dated: bool = False, time_unit: float = 1.0, learn: bool = False) -> dict[str, Any]:
+        rule, lead = self.rule, self.rule.lead_time(dated, time_unit)
         tracker = partial(
-            Tracker, confidence=rule.confidence, lead=rule.lead * time_unit, rearm=not rule.once, clear=rule.clear
+            Tracker, confidence=rule.confidence, lead=lead, rearm=not rule.once, clear=rule.clear, trend=rule.trend
         )
         rules: dict[str, Any] = {"tracker": partial(tracker, model=model)}
         if learn:
             rules["learning tracker"] = partial(tracker, model=Model(wiener=model.wiener))
-        if rule.confidence is not None or rule.lead:
+        if rule.confidence is not None or lead:
             rules["eta*"] = partial(Tracker, model=model)
         return rules | baselines(model) | {f"eta({gain:g})": FixedGain(gain, model) for gain in self.gains}
 

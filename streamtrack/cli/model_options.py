@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from streamtrack.adapters.model_file import read_model
+from streamtrack.durations import parse_duration
 from streamtrack.errors import InputError
 from streamtrack.model import TIME_POWERS, Model
 from streamtrack.tracker import Tracker
@@ -31,6 +32,8 @@ class ModelOptions:
     "The hidden value can also cross between readings."
     spikes: Annotated[bool | None, Parameter(negative="--no-spikes")] = None
     "Set lone wild readings aside. On by default unless the model is fully given."
+    season: Annotated[list[str] | None, Parameter(negative=())] = None
+    "The period of a cycle that the value is known to have, such as 1d. Repeat it for several. Others are found."
     model: Path | None = None
     "A model file that `streamtrack fit` wrote. Other model options override its fields."
     time_unit: Literal["ms", "s", "min", "hour", "day", "week", "year"] | None = None
@@ -49,6 +52,8 @@ class ModelOptions:
         replace(Model(), **given)  # so that a refusal shows the value as it was typed
         given = {name: value if name == "spikes" else self.to_core(name, value) for name, value in given.items()}
         given |= {"drift_std": 0.0} if self.drift is not None else {}
+        if self.season:
+            given["seasons"] = [parse_duration("--season", text, dated, self.seconds_per_unit) for text in self.season]
         base = self._from_file(dated)
         return replace(base, **given, wiener=self.wiener or base.wiener)
 
@@ -70,8 +75,10 @@ class ModelOptions:
 class RuleOptions:
     confidence: float | None = None
     "Fire once the value has crossed with this probability, such as 0.95. By default, when the estimate gets there."
-    lead: float = 0.0
-    "Fire when the crossing is expected within this time."
+    lead: str | None = None
+    "Warn when the crossing is expected within this time, such as 3d or 90m."
+    trend: bool = False
+    "The level is for the trend, without seasons and lingering errors."
     clear: float | None = None
     "How far the estimate must come back before another event. By default a few times its own jitter."
     once: bool = False
@@ -82,7 +89,10 @@ class RuleOptions:
     ) -> Tracker:
         if above is None and below is None:
             raise InputError("give a level: --above, --below or both")
-        lead = model.to_core("lead", self.lead)
+        lead, built = self.lead_time(dated, model.seconds_per_unit), model.build(dated)
         return Tracker(
-            above, below, model.build(dated), self.confidence, lead, not self.once, self.clear, clears=clears
+            above, below, built, self.confidence, lead, not self.once, self.clear, clears=clears, trend=self.trend
         )
+
+    def lead_time(self, dated: bool, plain_unit: float) -> float:
+        return 0.0 if self.lead is None else parse_duration("--lead", self.lead, dated, plain_unit)

@@ -48,7 +48,23 @@ def _words(event: Mapping[str, Any], what: str) -> str:
         for value in (event["estimate"], event["reading"])
     )
     values = f"estimate {estimate}, reading {reading}"
-    return f"{who}{printable(what)} {event['level']:.15g} at {time_text(event['time'])} ({values})"
+    return f"{who}{printable(what)} {event['level']:.15g} at {time_text(event['time'])} ({values}){_expected(event)}"
+
+
+def _expected(event: Mapping[str, Any]) -> str:
+    """A warning's times. Those of a stored event are text."""
+    if event.get("expected") is None:
+        return ""
+    now, clock = read_time(event["time"])
+
+    def text(time: Any) -> str:
+        if time is None:
+            return "never"
+        return rounded_time(
+            read_time(datetime.fromisoformat(time) if isinstance(time, str) else time)[0] - now, now, clock
+        )
+
+    return f"; expected at {text(event['expected'])} (90%: {text(event['soonest'])} to {text(event['latest'])})"
 
 
 def _print_lines(lines: Sequence[str]) -> None:
@@ -114,8 +130,8 @@ def print_standings(
     for standing in standings:
         key, tracker = standing.key, fleet[standing.key]
         fired = f"at {'reading ' * counted}{time_text(latest[key])}" if key in latest else "earlier"
-        if standing.alarmed and not (tracker.rule.lead and standing.time_left > 0):
-            words = f"{'warned' if tracker.rule.lead else 'crossed'} {fired}"
+        if standing.crossed:
+            words = f"crossed {fired}"
         elif standing.alarmed:
             words = f"warned; {outlook_text(standing, counted)}"
         else:

@@ -1,14 +1,15 @@
-"""The rule: whether a tracker is armed or alarmed, and the events between the two."""
+"""The rule: whether a tracker is armed, warned or alarmed, and the events between those."""
 
 from typing import Any
 
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
-from streamtrack.crossing.forecast import Forecast
+from streamtrack.crossing.lookout import GivenLookout, Lookout
 from streamtrack.crossing.passage import Passage
 from streamtrack.filters import sizes
-from streamtrack.filters.base import Belief, Component, Filter
+from streamtrack.filters.base import Belief, Filter
 from streamtrack.filters.screen import Screen
+from streamtrack.forecasting.history import History
 from streamtrack.rule import Rule
 from streamtrack.state import codec
 
@@ -29,7 +30,6 @@ COUNTS_CLUSTER = 1.0  # standard deviations, since a chance cluster of counts pa
 # An alarm clears once the estimate is back by this many times its jitter, or this many times the readings' own.
 CLEAR_JITTERS, CLEAR_CHANGES = 4.0, 3.0
 CLEAR_DIGITS = 1.5  # and by this many steps of the last digit, which flickers
-WARNING_STANDS = 3.0  # a warning stands while a drift that is off by so many standard errors would bear it out
 
 
 class Alarm:
@@ -45,16 +45,23 @@ class Alarm:
         self.past = 0  # readings in a row with the estimate past the level, but only just
         self.cleared_side = 0  # of the alarm that has just ended
         self.passage: Passage | None = Passage(rule.above, rule.below, rule.model) if rule.confidence > 0 else None
+        self.lookout: Lookout | None = None if rule.lead == 0 else GivenLookout() if rule.model.given else Lookout()
         self.note_known_value(source, 0.0)
 
     def parts(self) -> dict[str, Any]:
-        return {"alarm": self} | ({} if self.passage is None else {"passage": self.passage})
+        parts = {"alarm": self, "passage": self.passage, "lookout": self.lookout}
+        return {name: part for name, part in parts.items() if part is not None}
 
     def inherit(self, other: "Alarm", source: Filter) -> None:
         """Go on from the alarm of another rule, as far as the levels are the same."""
         same_above, same_below = self.rule.above == other.rule.above, self.rule.below == other.rule.below
         if (other.side > 0 and same_above) or (other.side < 0 and same_below):
             self.side, self.mark = other.side, other.mark
+        warned = other.standing_side()
+        if self.lookout is not None and ((warned > 0 and same_above) or (warned < 0 and same_below)):
+            self.lookout.note_crossing(self.rule, source, warned)
+            if other.lookout is not None and self.rule.settings() == other.rule.settings():
+                codec.load(self.parts(), codec.named_fields({"lookout": other.lookout}))
         self.due_side = other.due_side if same_above and same_below else 0
         self.past = other.past if same_above and same_below else 0
         if self.passage is not None and other.passage is not None and same_above and same_below:
@@ -62,6 +69,10 @@ class Alarm:
         elif self.passage is not None:
             self.forget_passage()
             self.passage.step(source, 0.0)
+
+    def standing_side(self) -> int:
+        """Of the alarm or else the warning that stands."""
+        return self.side or (0 if self.lookout is None else self.lookout.side)
 
     def level(self, side: int) -> float:
         return self.rule.above if side > 0 else self.rule.below
@@ -71,7 +82,7 @@ class Alarm:
         return self.quiet_limit(-1) < value < self.quiet_limit(1)
 
     def quiet_limit(self, side: int) -> float:
-        if self.passage is not None or self.rule.lead > 0 or self.due_side != 0 or self.past != 0:
+        if self.passage is not None or self.due_side != 0 or self.past != 0:
             return 0.0
         if self.side == 0:
             return self.level(side)
@@ -98,12 +109,36 @@ class Alarm:
             side = 0
         if side == 0:
             return cleared and self.rule.clears
-        # A low confidence or a lead fires short of the level. Coming back is then measured from there.
-        self.mark = side * min(side * self.level(side), side * self.reach(source, side))
-        if screen is not None and self.rule.confidence >= 0.5 and self.rule.lead == 0 == self.rule.model.walk_noise:
+        # A low confidence fires short of the level. Coming back is then measured from there.
+        self.mark = side * min(side * self.level(side), side * source.mean)
+        if screen is not None and self.rule.confidence >= 0.5 and self.rule.model.walk_noise == 0:
             self.mark = self.level(side)  # an estimate that is short of it now is one of bad readings
         self.side, self.due_side, self.past = side, 0, 0
         return True
+
+    def judge_ahead(
+        self, source: Filter, screen: Screen | None, history: History | None, seen: bool, dt: float, quiet: bool
+    ) -> bool:
+        """`judge`, for a rule with a lead. An alarm has cleared only once no warning stands behind it."""
+        lookout, rule = self.lookout, self.rule
+        assert lookout is not None
+        warned, before = lookout.side, self.side
+        if warned != 0 and not rule.rearm:  # its one event is given, but it still knows when it has crossed
+            if not quiet:
+                self.judge(source, screen, seen, dt)
+            return False
+        if not quiet and self.judge(source, screen, seen, dt) and self.side != 0:
+            lookout.note_crossing(rule, source, self.side)
+            return True
+        if self.side != 0 or not lookout.is_due(source):
+            return False
+        if before == 0 and screen is not None and not self.is_ready(source, screen, seen):
+            return False
+        lookout.review(rule, source, screen, history, self.passage)
+        if lookout.side == 0 and warned != 0:
+            self.cleared_side = warned
+            return rule.clears
+        return lookout.side != warned
 
     def heed_readings(self, source: Filter, screen: Screen) -> bool:
         """Whether the recent readings and the estimate all call for an alarm.
@@ -133,7 +168,7 @@ class Alarm:
 
     def is_denied(self, source: Filter, screen: Screen, side: int) -> bool:
         """Whether the filter takes the level for crossed, and the latest readings are plainly short of it."""
-        crossed = self.rule.confidence >= 0.5 if self.rule.lead == 0 else False
+        crossed = self.rule.confidence >= 0.5
         if self.due_side != 0 or not (crossed or side * (source.mean - self.level(side)) >= 0):
             return False
         return screen.falls_short(source, self.level(side) + source.error(), side)
@@ -158,33 +193,17 @@ class Alarm:
         if self.side == 0 and not isnan(source.mean):
             self.due_side = self.crossing_side(source, None)
 
-    def reach(self, source: Filter, side: int) -> float:
-        """How far toward one side the estimate is expected to get within the lead."""
-        if self.rule.lead == 0:
-            return source.mean
-        return side * max(side * source.mean, side * source.ahead(self.rule.lead, 0.0))
-
     def crossing_side(self, source: Filter, screen: Screen | None) -> int:
         rule, passage = self.rule, self.passage
-        if passage is not None and 1 - passage.alive < rule.confidence and rule.lead == 0:
+        if passage is not None and 1 - passage.alive < rule.confidence:
             return 0
-        up, down = self.reach(source, 1) - rule.above, rule.below - self.reach(source, -1)
+        up, down = source.mean - rule.above, rule.below - source.mean
         side, beyond = 1 if up >= down else -1, max(up, down)
         if passage is None:
             self.past = min(self.past + 1, PATIENCE) if beyond >= 0 else 0
             return side if beyond >= 0 and beyond >= self.caution(source, screen, side) else 0
-        if 1 - passage.alive >= rule.confidence:
-            return (
-                0
-                if screen is not None and screen.is_young() and 0 <= beyond < self.caution(source, screen, side)
-                else side
-            )
-        # A forecast is dear. Skip it while the level is so far that a crossing is less likely than not.
-        rate = 0.0 if self.caution(source, screen, side) > 0 else source.hidden_rate()
-        stray = sqrt(passage.belief.variance + rate * rule.lead)
-        if isnan(source.mean) or (rule.confidence >= 0.5 and -beyond > 2 * stray):
-            return 0
-        return side if self.forecast(source, screen, False).by(rule.lead) >= rule.confidence else 0
+        young = screen is not None and screen.is_young()
+        return 0 if young and 0 <= beyond < self.caution(source, screen, side) else side
 
     def caution(self, source: Filter, screen: Screen | None, side: int) -> float:
         """How far past the level the estimate must be, for what a filter that learns may yet have wrong."""
@@ -215,10 +234,7 @@ class Alarm:
         return max(deviations * sqrt(belief.variance), screen.jerkiness() * slip)
 
     def is_back(self, source: Filter, screen: Screen | None) -> bool:
-        side = self.side
-        back = side * (self.mark - self.reach(source, side))
-        if back > 0 and self.rule.lead > 0:
-            back = min(back, side * (self.mark - source.ahead(self.rule.lead, WARNING_STANDS * side)))
+        back = self.side * (self.mark - source.mean)
         return back > 0 and back >= (self.margin(source, screen) if isnan(self.rule.clear) else self.rule.clear)
 
     def margin(self, source: Filter, screen: Screen | None) -> float:
@@ -242,20 +258,3 @@ class Alarm:
         if screen is not None and not self.rule.below < screen.window.values[0] - source.error() < self.rule.above:
             alive *= 1 - screen.doubt()
         return 1 - alive
-
-    def components(self, source: Filter, screen: Screen | None) -> list[Component]:
-        components = source.components(self.rule.above, self.rule.below)
-        if screen is None or screen.run == 0:
-            return components
-        doubt, jump = screen.doubt(), screen.window.values[0] - source.error() - source.mean
-        stayed = [each._replace(weight=each.weight * (1 - doubt)) for each in components]
-        return stayed + [each._replace(weight=each.weight * doubt, mean=each.mean + jump) for each in components]
-
-    def forecast(self, source: Filter, screen: Screen | None, unread: bool) -> Forecast:
-        rule, passage = self.rule, self.passage
-        interval = 0.0 if rule.model.wiener else source.interval or (1.0 if unread else 0.0)
-        grid = None if passage is None or (screen is not None and screen.run > 0) else passage.grid
-        alive = 1.0 if passage is None else passage.alive
-        return Forecast(
-            self.components(source, screen), rule.above, rule.below, interval, source.unevenness, alive, grid
-        )

@@ -10,7 +10,7 @@ cdef class Belief:
 
 cdef class Filter:
     cdef public double mean, age, interval, unevenness
-    cdef public unsigned char intervals, since_gap
+    cdef public unsigned char intervals, since_gap, timed
 
     cdef int step(self, double y, double age) except -1
     cdef Py_ssize_t skip(self, const double[::1] ys, const double[:] ts, Py_ssize_t first, double started,
@@ -24,7 +24,9 @@ cdef class Filter:
     cdef double jitter(self) noexcept
     cdef double learned_noise(self) noexcept
     cdef bint has_sure_drift(self) noexcept
-    cdef double ahead(self, double duration, double errors) noexcept
+    cdef bint has_free_drift(self) noexcept
+    cdef double readings(self) noexcept
+    cdef double unit(self) noexcept
     cdef void predict(self, double age, bint seen) noexcept
     cdef void update(self, double y, double least_variance, bint regular) noexcept
     cdef void coast(self) noexcept

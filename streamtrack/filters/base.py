@@ -43,7 +43,7 @@ class Component(NamedTuple):
 class Filter:
     """A recursive estimate of the hidden value. `mean` is NaN until something is known."""
 
-    STATE = fields("mean", "age", "interval", "unevenness", "intervals", "since_gap")
+    STATE = fields("mean", "age", "interval", "unevenness", "intervals", "since_gap", "timed")
 
     def __init__(self) -> None:
         self.mean = NAN
@@ -51,6 +51,7 @@ class Filter:
         self.interval = 0.0  # the usual time between readings
         self.unevenness = 0.0  # its variance, over its square
         self.intervals, self.since_gap = 0, BURST  # counts of readings, which stop at their limits
+        self.timed = False  # whether the readings came with times
 
     def step(self, y: float, age: float) -> int:
         """Let time pass until `age`, then believe reading `y` unless it is NaN. For a filter without a screen."""
@@ -74,8 +75,8 @@ class Filter:
     def provide(self, parts: Collection[str]) -> None:
         """As `Detector.provide`."""
 
-    def components(self, above: float, below: float) -> list[Component]:
-        """The ways the future may go, for a forecast of these levels. The weights sum to 1."""
+    def components(self) -> list[Component]:
+        """The ways the future may go. The weights sum to 1."""
         raise NotImplementedError
 
     def learned(self, model: Model) -> Model:
@@ -108,9 +109,17 @@ class Filter:
     def has_sure_drift(self) -> bool:
         return True
 
-    def ahead(self, duration: float, errors: float) -> float:
-        """Where the hidden value will be after `duration`, if the drift is off by so many standard errors."""
-        return self.mean + self.drift_now() * duration
+    def has_free_drift(self) -> bool:
+        """Whether the drift comes from the readings alone, so that a forecast should bring its own priors."""
+        return False
+
+    def readings(self) -> float:
+        """How many it has learned from, since it last started afresh."""
+        return 0.0
+
+    def unit(self) -> float:
+        """The usual time between readings, or 1 until there has been any."""
+        return self.interval or 1.0
 
     # What a screen calls in place of `step`: `predict`, and then `update`, `coast` or `restart`.
 

@@ -200,7 +200,7 @@ class GaussianFilter(Filter):
             belief.error_residual = 0.0 if variance > 0 else self.total_variance
         return 0
 
-    def components(self, above: float, below: float) -> list[Component]:
+    def components(self) -> list[Component]:
         return [Component(1.0, self.mean, self.variance(), self.drift, self.hidden_rate())]
 
     def drift_now(self) -> float:

@@ -1,7 +1,6 @@
 cimport cython
 from streamtrack.filters.base cimport Belief, Filter
 from streamtrack.filters.imm cimport Bank, ModeSet
-from streamtrack.filters.outlook cimport Outlook
 from streamtrack.filters.ties cimport Ties
 from streamtrack.filters.window cimport Line
 
@@ -16,13 +15,11 @@ cdef class LearningFilter(Filter):
     cdef public signed char until_mix, started, referenced
     cdef unsigned char exact, drift_given, learns_volatility
     cdef readonly Bank bank
-    cdef readonly Outlook outlook
     cdef readonly Ties ties
     cdef double walk_rate
     cdef public double origin, start_variance
     cdef public double fixed_age, fixed_reading, fixed_error, fixed_variance
 
-    cdef inline double unit(self) noexcept
     cdef inline void learn(self, double y, double least_variance) noexcept
     cdef void mix(self) noexcept
     cdef inline void settle_on(self, double y, bint regular) noexcept

@@ -13,7 +13,6 @@ from streamtrack.filters import sizes
 from streamtrack.filters.base import Belief, Component, Filter
 from streamtrack.filters.imm import Bank, ModeSet
 from streamtrack.filters.modes import MODES, STEADY_DRIFT_MODES, Mode
-from streamtrack.filters.outlook import Outlook
 from streamtrack.filters.ties import Ties
 from streamtrack.filters.window import Line
 from streamtrack.model import Model
@@ -53,7 +52,6 @@ class LearningFilter(Filter):
     def __init__(self, model: Model, modes: ModeSet | None = None) -> None:
         Filter.__init__(self)
         self.bank = Bank(modes_for(model) if modes is None else modes)
-        self.outlook: Outlook | None = None
         self.ties: Ties | None = None
         self.walk_rate = model.walk_noise**2
         self.exact, self.learns_volatility = model.noise == 0, model.volatility is None
@@ -68,12 +66,10 @@ class LearningFilter(Filter):
         self.fixed_age, self.fixed_reading, self.fixed_error, self.fixed_variance = 0.0, self.origin, 0.0, 0.0
 
     def parts(self) -> dict[str, Any]:
-        parts = {"filter": self, "bank": self.bank} | ({} if self.ties is None else {"ties": self.ties})
-        return parts | ({} if self.outlook is None else self.outlook.parts())
+        return {"filter": self, "bank": self.bank} | ({} if self.ties is None else {"ties": self.ties})
 
     def provide(self, parts: Collection[str]) -> None:
         self.ties = Ties() if "ties" in parts else None
-        self.outlook = Outlook() if "cycles" in parts else None
 
     # Time.
 
@@ -136,8 +132,6 @@ class LearningFilter(Filter):
             self.learn(y, least_variance)
             if self.ties is not None:
                 self.ties.note(y, self.age)
-            if self.outlook is not None:
-                self.outlook.note_turns(bank, self.age, self.unit())
             self.until_mix -= 1
             if self.until_mix <= 0:
                 self.mix()
@@ -153,9 +147,6 @@ class LearningFilter(Filter):
     def mix(self) -> None:
         self.until_mix = MIX_EVERY
         self.bank.mix(self.unit(), MIX_EVERY * self.bank.switching())
-        if self.outlook is None:
-            self.outlook = Outlook()
-        self.outlook.long_run.follow(self.origin + self.bank.mean, self.bank.drift(), self.age)
 
     def settle_on(self, y: float, regular: bool) -> None:
         """Readings that show no noise must not leave the estimate a hair short of a level that they reach."""
@@ -177,10 +168,6 @@ class LearningFilter(Filter):
             scale = max(scale, line.window.last_step * line.window.last_step / 12)  # equal steps may be last digits
         noise_before = bank.noise_variance()
         keeps = continues and self.outlasts(line)
-        if self.outlook is not None:
-            self.outlook.note_restart(
-                value - self.origin - bank.previous if continues and line.count < RECENT else 0.0, value - self.origin
-            )
         if first and self.start_variance >= 0 and not self.denies_start(line):
             self.origin, time, oldest = self.fixed_reading, self.fixed_age - self.age, oldest + 1
             scale = max(scale, self.scale_from_start(line)) if line.count < 3 else scale
@@ -334,16 +321,12 @@ class LearningFilter(Filter):
             belief.variance = self.start_variance if self.bank.readings == 0 and self.start_variance >= 0 else INFINITY
         return 0
 
-    def components(self, above: float, below: float) -> list[Component]:
+    def components(self) -> list[Component]:
         if not (self.has_scale() and self.has_times()):
             return [Component(1.0, self.mean, 0.0, 0.0, 0.0, drift_variance=INFINITY)]
         bank, share, error = self.bank, self.share(), self.share_error()
         surely_error = self.walk_rate * (1 - min(sqrt(share * share + error * error) - share, 1.0))
         components = bank.components(self.mean - bank.mean, self.error_variance(), surely_error, self.unit())
-        if bank.modes.drift_variance == 0 and not self.drift_given:  # nothing was said of the drift
-            now = Component(1.0, self.mean, bank.variance() + self.error_variance(), 0.0, 0.0)
-            outlook = Outlook() if self.outlook is None else self.outlook
-            components = outlook.shape(components, now, bank, self.age, self.unit(), above, below)
         total = sum([component.weight for component in components])
         return [Component(component.weight / total, *component[1:]) for component in components]
 
@@ -369,8 +352,8 @@ class LearningFilter(Filter):
     def learned_noise(self) -> float:
         return sqrt(self.bank.noise_variance())
 
-    def ahead(self, duration: float, errors: float) -> float:
-        if not self.has_times():
-            return self.mean
-        outlook = Outlook() if self.outlook is None else self.outlook
-        return self.mean + outlook.travel(self.bank, self.age, self.unit(), duration, errors, self.drift_given)
+    def has_free_drift(self) -> bool:
+        return self.bank.modes.drift_variance == 0 and not self.drift_given and self.has_scale() and self.has_times()
+
+    def readings(self) -> float:
+        return self.bank.readings

@@ -26,12 +26,29 @@ def from_format1(detector: Any, numbers: Sequence[float]) -> Fields:
     if detector.KIND != "Tracker":
         return named
     named["alarm"] = {new: named["detector"].pop(old) for old, new in ALARM.items()}
+    timed = [named["filter"]["interval"][0] not in (0, 1)]
+    if detector.rule.lead:  # its alarm was a warning, and the crossing is yet to be told unless the estimate is past
+        named["lookout"] = _lookout(named, detector.rule)
     if not detector.model.given:
-        return named | _learning(named, detector.model)
-    del named["filter"]["wild_run"]  # its readings were not saved, so a jump that was in doubt is counted anew
-    if detector.screen is not None and named["detector"]["count"][0]:
-        named["screen"] = {"since": [WINDOW], "seen": [WINDOW]}
+        named |= _learning(named, detector.model)
+        del named["long_run"], named["cycles"]  # the history starts empty
+    else:
+        del named["filter"]["wild_run"]  # its readings were not saved, so a jump that was in doubt is counted anew
+        if detector.screen is not None and named["detector"]["count"][0]:
+            named["screen"] = {"since": [WINDOW], "seen": [WINDOW]}
+    named["filter"]["timed"] = timed
     return named
+
+
+def _lookout(named: Fields, rule: Any) -> dict[str, Sequence[float]]:
+    side, mark = named["alarm"]["side"][0], named["alarm"]["mark"][0]
+    if not side:
+        return {}
+    level = rule.above if side > 0 else rule.below
+    if side * (named["filter"]["mean"][0] - level) < 0:
+        named["alarm"]["side"] = [0]
+    named["alarm"]["mark"] = [level]
+    return {"side": [side]} | ({"high": [side * mark]} if rule.model.given else {})
 
 
 def _learning(named: Fields, model: Model) -> Fields:
@@ -72,7 +89,6 @@ def _learning(named: Fields, model: Model) -> Fields:
     new["bank"] = _bank(named["bank"], model)
     if not warm and not count:
         new["bank"]["readings"] = [0]
-    new["long_run"] = named["long_run"] | {"level": [old["origin"] + named["long_run"]["level"][0]]}
     return new
 
 

@@ -1,1 +1,5 @@
+from typing import Any
+
 compiled: bool
+
+def address(item: float) -> Any: ...

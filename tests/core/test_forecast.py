@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from streamtrack import Model, Tracker
-from streamtrack.crossing.forecast import Forecast
 from streamtrack.filters.base import Component
+from streamtrack.forecasting.forecast import Forecast
+from streamtrack.forecasting.modes import Modes
 
 
 def at_start(drift, volatility=1.0, **level):
@@ -45,7 +46,7 @@ def test_without_volatility_it_is_a_straight_line():
 
 @pytest.mark.parametrize("time", [3.0, 20.0, 500.0])
 def test_an_uncertain_drift_against_quadrature(time):
-    forecast = Forecast([Component(1.0, 0.0, 0.0, 0.3, 1.0, drift_variance=0.09)], 5.0, -np.inf)
+    forecast = Forecast([Modes([Component(1.0, 0.0, 0.0, 0.3, 1.0, drift_variance=0.09)], 5.0, -np.inf)], 1.0)
     mixed = integrate.quad(lambda drift: at_start(drift, above=5).cdf(time) * stats.norm.pdf(drift, 0.3, 0.3), -3, 3)
     assert forecast.cdf(time) == pytest.approx(mixed[0], abs=1e-5)
 
@@ -81,7 +82,10 @@ def test_intervals_cover_simulated_crossings(model, level, asked, confidence, un
         tracker = Tracker(above=level, model=model, confidence=confidence, rearm=False)
         tracker.update_many(ys[:asked], times[:asked] if uneven else None)
         low, high = tracker.forecast().interval(0.9)
-        hits.append(low <= max(times[np.argmax(hidden >= level)] - times[asked - 1], 0) <= high)
+        first = np.argmax(hidden >= level)
+        around = slice(first - 1, first + 1)  # with times, it is the crossing between two readings that is forecast
+        crossing = np.interp(level, hidden[around], times[around]) if uneven else times[first]
+        hits.append(low <= max(crossing - times[asked - 1], 0) <= high)
         spans.append(high - low if low > 0 else 0)
     slack = 3 * np.sqrt(0.09 / runs)
     assert np.mean(hits) > min(0.88, 0.9 - slack)
@@ -102,7 +106,7 @@ def test_dates_give_seconds():
     tracker.update_many([0, 1], [datetime(2026, 1, 1, hour) for hour in (0, 1)])
     forecast = tracker.forecast()
     assert (forecast.quantile(0.5), forecast.cdf(timedelta(hours=8)), forecast.cdf(timedelta(hours=10))) == (
-        32400,
+        pytest.approx(32400),
         0,
         1,
     )

@@ -23,6 +23,10 @@ def fired(ys, ts=None, **settings):
     return [event.time for event in Tracker(**settings).update_many(ys, ts)]
 
 
+def warned(ys, ts=None, **settings):
+    return [event.time for event in Tracker(**settings).update_many(ys, ts) if event.kind == "warning"]
+
+
 @rules
 @pytest.mark.parametrize("size", [1.0, 0.0])
 @pytest.mark.parametrize("place", [0, 1, 2, 3, 4, 7, 30, 500])
@@ -87,7 +91,7 @@ def test_a_disk_that_fills_by_day_is_forecast_by_its_long_run(hour, size):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_long_lead_warns_once_for_each_filling(confidence, seed):
     ys = np.tile(np.arange(1900) * 0.02, 2) + noise(3800, seed)
-    assert fired(ys, above=35, lead=600, confidence=confidence) == pytest.approx([1150, 3050], abs=120)
+    assert warned(ys, above=35, lead=600, confidence=confidence) == pytest.approx([1150, 3050], abs=120)
 
 
 @pytest.mark.parametrize("size", [0.0, 1e-4])
@@ -111,7 +115,7 @@ def test_a_signal_that_keeps_coming_back_crosses_only_as_its_peaks_do(shape, per
     assert flat.forecast().never > 0.8
     rising.update_many(ys + 0.5 * days, days)
     assert rising.forecast().quantile(0.5) == pytest.approx(19.6, abs=3)
-    assert fired(ys + 0.8 * days, days, above=84, lead=3)[-1] == pytest.approx(14.5, abs=1.5)
+    assert warned(ys + 0.8 * days, days, above=84, lead=3)[-1] == pytest.approx(14.5, abs=1.5)
 
 
 def test_a_constant_signal_never_crosses():
@@ -209,11 +213,11 @@ def test_no_input_poisons_the_state(rows):
     assert 0 <= tracker.probability <= 1
 
 
-def test_the_saved_state_is_under_2500_bytes():
+def test_the_saved_state_is_under_2800_bytes_and_its_history():
     tracker = Tracker(above=10.123456789, below=-10.123456789, confidence=0.999, key="a rather long name/of a sensor")
     tracker.update_many(10 + noise(100), np.datetime64("2026-01-01T00") + np.arange(100))
     assert 0 < tracker.probability < 1
-    assert len(tracker.to_bytes()) < 2500
+    assert len(tracker.to_bytes()) < 2800 + 40 * 100
 
 
 @pytest.mark.slow

@@ -90,11 +90,11 @@ def test_a_start_or_an_anchor_past_the_level_fires_at_the_next_reading():
     assert times(tracker.update_many([-1, 1])) == [2]
 
 
-def test_lead_fires_that_much_sooner_and_only_once():
+def test_lead_warns_that_much_sooner_and_only_once():
     ys = np.arange(1.0, 121)
-    assert times(Tracker(above=100, model=Model(1, 1, 0), lead=30).update_many(ys)) == [70]
-    assert times(Tracker(above=100, lead=30).update_many(ys + 0.3 * noise(120))) == pytest.approx([70], abs=3)
-    (sure,) = Tracker(above=100, model=Model(1, 1, 0), lead=30, confidence=0.95).update_many(ys)
+    assert times(Tracker(above=100, model=Model(1, 1, 0), lead=30).update_many(ys)) == [70, 100]
+    assert times(Tracker(above=100, lead=30).update_many(ys + 0.3 * noise(120))) == pytest.approx([70, 100], abs=3)
+    sure, _ = Tracker(above=100, model=Model(1, 1, 0), lead=30, confidence=0.95).update_many(ys)
     assert sure.time == pytest.approx(70 + 1.645 * np.sqrt(30), abs=1)
 
 

@@ -1,0 +1,221 @@
+"""Futures from the stream's own past: what followed moments like this one (Lorenz's method of analogues).
+
+The future that starts at a past block k replays the lows and highs that followed it, bursts and resets included:
+
+    x(h) = trend + slope h + minor seasons(h) + gain replayed(k + h) + shift + lead fading(h) + scale(h) e
+
+The main season stays in what is replayed, since the starts are at its present phase. `shift` and `lead` are the slow
+and the quick part of how the present differs from block k. Each future draws its own slope and gain, and e is
+Student's t. The draws are fixed quantiles, so nothing is random.
+"""
+
+from statistics import NormalDist
+
+import cython
+import numpy as np
+from cython.cimports.libc.math import exp, fabs, floor, isnan, log, sqrt
+
+from streamtrack.clock import Floats
+from streamtrack.forecasting.futures import Futures
+from streamtrack.forecasting.pattern import Pattern
+from streamtrack.forecasting.seasons import Series
+
+INFINITY = float("inf")
+COUNT = 48  # futures
+REPLAYED = 640  # blocks ahead. From there on, a future is its own peaks and troughs on its trend
+STEPS, FAR_GROWTH = 768, 1.06  # in all, and how much further each of those later steps reaches
+NORMAL = [NormalDist().inv_cdf((k + 0.5) / COUNT) for k in range(COUNT)]
+
+# These were chosen one at a time, by the Brier score of benchmarks/forecasts.py on two thirds of its series.
+HALF_LIFE = 0.6  # of the history: a start that is this old counts half
+PHASE_SLIP = 0.17  # of a cycle: how far a start's phase may be off. Less where the season is all that there is
+SLOW_UNLIKE, QUICK_UNLIKE = 1.0, 0.5  # a start counts 1 / (1 + these times its squared differences, in spreads)
+LINGERING = 1.2  # fading(h) = (1 + this * decay h)^(-1/2), since a mixture of decays has a long tail
+GAIN_SPREAD = 0.55  # of the log gain: the bursts to come may be larger or smaller than those so far
+SLOPE_ERRORS, SLOPE_CHANGE = 2.5, 0.1  # a slope is off by so many standard errors, and by this share of itself
+NEW_SLOPE_LASTS = 3.0  # times as long again as it has since it began, as often as not
+SCALE_OF_SPREAD, SCALE_OF_STD = 0.35, 0.5  # of the residuals' spread, and of the estimate's standard deviation
+# In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
+# strays from that by so much of the noise.
+ROUGH_SHARE, ROUGH_NOISE = 0.15, 0.8
+# It can also be smoother. Where the seasons explain between these shares or more, and the rest is as small as the
+# estimate's own jitter, this much of that rest is left out.
+CLEAN, CLEANEST, SMOOTHING = 0.7, 0.9, 0.7
+
+
+def uniform(k: int, stride: int) -> float:
+    """Future k's draw from 0 to 1. Strides that are prime to the count give unrelated draws, as in a lattice rule."""
+    return (k * stride % COUNT + 0.5) / COUNT
+
+
+def normal(k: int, stride: int) -> float:
+    return NORMAL[k * stride % COUNT]
+
+
+def t_tail(z: float) -> float:
+    """P(e > z) for Student's t with 4 degrees of freedom."""
+    if not fabs(z) < 100:
+        return 0.0 if z > 0 else 1.0
+    x = z / sqrt(4 + z * z)
+    return 0.5 - 0.25 * x * (3 - x * x)
+
+
+class Analogues(Futures):
+    """Times inside count in blocks. The chances of crossing are worked out a block at a time, as far as is asked."""
+
+    def __init__(
+        self, pattern: Pattern, age: float, estimate: float, std: float, noise: float, above: float, below: float
+    ) -> None:
+        if not cython.compiled:
+            self.blocks, self.gains, self.roughs = [0] * COUNT, [0.0] * COUNT, [0.0] * COUNT
+            self.shifts, self.leads, self.slopes, self.lasts = ([0.0] * COUNT for _ in range(4))
+            self.tops, self.bottoms, self.peaks, self.troughs = ([0.0] * COUNT for _ in range(4))
+            self.ups, self.downs, self.tails, self.aways = ([0.0] * COUNT for _ in range(4))
+            self.times, self.chances = [0.0] * (STEPS + 1), [0.0] * (STEPS + 1)
+        self.pattern, self.std, self.noise = pattern, std, noise
+        self.above, self.below = above - self.pattern.origin, below - self.pattern.origin
+        self.now = self.pattern.place_at(age)
+        self.base = self.pattern.trend_at(self.now)
+        self.residual = estimate - self.pattern.origin - self.base - self.pattern.seasonal(self.now)
+        jitter = min(2 * self.std * self.std / (self.pattern.spread * self.pattern.spread + 1e-300), 1.0)
+        clean = min(max((self.pattern.seasonal_share - CLEAN) / (CLEANEST - CLEAN), 0.0), 1.0)
+        self.smoothing = SMOOTHING * jitter * clean
+        self.pace = 16 * self.pattern.width
+        self.start()
+
+    def likeness(self) -> Series:
+        """The weight of each past block as a start: recent ones count most, at this phase and in a like state."""
+        pattern, weights = self.pattern, Series()
+        size, share = pattern.size, pattern.seasonal_share
+        per_variance, slow = 1 / (pattern.spread * pattern.spread + 1e-300), pattern.slow.values[size - 1]
+        recency, ageing = 1.0, exp(-log(2.0) / (HALF_LIFE * size))
+        per_block = 0.0 if pattern.main is None else 1 / pattern.main.period
+        per_slip = 1 / max(PHASE_SLIP * (1 - share * share), 0.6 * per_block, 1e-9)
+        slip = (floor(self.now + 0.5) - size + 1) * per_block  # in cycles, from -1/2 to 1/2
+        slip -= floor(slip + 0.5)
+        for i in range(size - 2, -1, -1):
+            in_phase = 1 - slip * per_slip * slip * per_slip
+            if in_phase > 0 and not isnan(pattern.middles.values[i]):
+                slow_off, off = pattern.slow.values[i] - slow, pattern.middles.values[i] - self.residual
+                unlike = 1 + per_variance * (SLOW_UNLIKE * slow_off * slow_off + QUICK_UNLIKE * off * off)
+                weights.values[i] = recency * in_phase / unlike + 1e-300
+            recency, slip = recency * ageing, slip + per_block - (1.0 if slip + per_block >= 0.5 else 0.0)
+        return weights
+
+    def start(self) -> int:
+        """Pick the starts by systematic resampling."""
+        weights, total, drawn, i = self.likeness(), 0.0, 0.0, -1
+        for block in range(self.pattern.size):
+            total += weights.values[block]
+        for k in range(COUNT):
+            while i < 0 or (drawn < uniform(k, 1) * total and i < self.pattern.size - 2):
+                i += 1
+                drawn += weights.values[i]
+            self.start_from(k, i)
+            self.draw(k)
+            self.peaks[k], self.troughs[k] = -INFINITY, INFINITY
+            self.ups[k], self.downs[k], self.tails[k] = INFINITY, INFINITY, 0.0
+        self.steps, self.ahead, self.scale = 0, 0.0, 0.0
+        self.times[0] = self.chances[0] = 0.0
+        return 0
+
+    def start_from(self, k: int, i: int) -> None:
+        """Let block i stand for the latest closed block in future k."""
+        pattern = self.pattern
+        self.blocks[k] = i + 1
+        self.shifts[k] = pattern.persistence * (pattern.slow.values[pattern.size - 1] - pattern.slow.values[i])
+        lead = self.residual - self.shifts[k] - (0.0 if isnan(pattern.middles.values[i]) else pattern.middles.values[i])
+        # A sharp season moves within a block, so there only what lies outside the next block's range is a difference.
+        here = self.residual - self.shifts[k] + pattern.main_seasonal(self.now)
+        outside = here - min(max(here, pattern.lows.values[i + 1]), pattern.highs.values[i + 1])
+        self.leads[k] = lead + pattern.seasonal_share * (outside - lead)
+
+    def draw(self, k: int) -> None:
+        trend = self.pattern.trend
+        sloped = max(trend.sloped, 1e-9)
+        slope = trend.slope / sloped  # this and its variance are given that there is a slope
+        variance = max((trend.slope_variance + trend.slope * trend.slope) / sloped - slope * slope, 0.0)
+        spread = sqrt(SLOPE_ERRORS * SLOPE_ERRORS * variance + SLOPE_CHANGE * SLOPE_CHANGE * slope * slope)
+        self.slopes[k] = slope + spread * normal(k, 29) if uniform(k, 7) < trend.sloped else 0.0
+        lasted = trend.lasted if self.pattern.is_on_new_line() else INFINITY
+        self.lasts[k] = NEW_SLOPE_LASTS * lasted * sqrt(uniform(k, 17) / (1 - uniform(k, 17)))
+        self.gains[k] = exp(GAIN_SPREAD * normal(k, 11))
+        self.roughs[k] = 1.0 if uniform(k, 13) < ROUGH_SHARE else 0.0
+
+    def replay(self) -> None:
+        """Move each future's top and bottom on to the next block."""
+        pattern, place = self.pattern, floor(self.now + 0.5) + self.steps
+        self.ahead = ahead = place + 0.5 - self.now
+        fading = 1 / sqrt(1 + LINGERING * pattern.decay * ahead)
+        spread, std = SCALE_OF_SPREAD * pattern.spread, SCALE_OF_STD * self.std
+        self.scale = sqrt(spread * spread * (1 - fading * fading) + std * std * (1 - fading) + 1e-300)
+        centre = 0.0  # of all the futures, about which each has its gain
+        for k in range(COUNT):
+            i = self.blocks[k]
+            self.blocks[k] = i + 1 if i + 1 < pattern.size else i + 1 - pattern.wrap
+            self.bottoms[k], self.tops[k] = pattern.lows.values[i], pattern.highs.values[i]
+            self.aways[k] = pattern.unfollowed.values[i]
+            centre += self.bottoms[k] + self.tops[k]
+        centre, kept, stray = centre / (2 * COUNT), 1 - self.smoothing, ROUGH_NOISE * self.noise
+        least = most = pattern.minor_seasonal(place)
+        if self.smoothing > 0:
+            early, middle = pattern.main_seasonal(place - 0.5), pattern.main_seasonal(place)
+            late = pattern.main_seasonal(place + 0.5)
+            least += self.smoothing * min(early, middle, late)
+            most += self.smoothing * max(early, middle, late)
+        level = self.base + pattern.long_seasonal(place)
+        passed = 0.5 * max(1 - ahead, 0.0)  # what is left of the open block has less range
+        for k in range(COUNT):
+            usual = centre + self.shifts[k] + self.roughs[k] * self.aways[k]
+            low = least + kept * (usual + self.gains[k] * (self.bottoms[k] - centre) - self.roughs[k] * stray)
+            high = most + kept * (usual + self.gains[k] * (self.tops[k] - centre) + self.roughs[k] * stray)
+            self.peaks[k], self.troughs[k] = max(self.peaks[k], high), min(self.troughs[k], low)
+            moved = level + self.leads[k] * fading + self.slopes[k] * min(ahead, self.lasts[k])
+            self.tops[k], self.bottoms[k] = moved + high - passed * (high - low), moved + low + passed * (high - low)
+
+    def extrapolate(self) -> None:
+        self.ahead *= FAR_GROWTH
+        level = self.base + self.pattern.long_seasonal(self.now + self.ahead)
+        for k in range(COUNT):
+            moved = level + self.slopes[k] * min(self.ahead, self.lasts[k])
+            self.tops[k], self.bottoms[k] = moved + self.peaks[k], moved + self.troughs[k]
+
+    def step(self) -> None:
+        """A future has crossed for every e beyond its least distance from the level so far, in units of the scale."""
+        if self.steps < REPLAYED:
+            self.replay()
+        else:
+            self.extrapolate()
+        total, per_scale = 0.0, 1 / self.scale
+        for k in range(COUNT):
+            up, down = (self.above - self.tops[k]) * per_scale, (self.bottoms[k] - self.below) * per_scale
+            if up < self.ups[k] or down < self.downs[k]:
+                self.ups[k], self.downs[k] = min(up, self.ups[k]), min(down, self.downs[k])
+                self.tails[k] = min(t_tail(self.ups[k]) + t_tail(self.downs[k]), 1.0)
+            total += self.tails[k]
+        self.steps += 1
+        self.times[self.steps], self.chances[self.steps] = self.ahead * self.pattern.width, total / COUNT
+
+    def crossed_by(self, duration: float) -> float:
+        while self.times[self.steps] < duration and self.steps < STEPS and self.chances[self.steps] < 1:
+            self.step()
+        if not 0 < duration < self.times[self.steps]:
+            return self.chances[self.steps] if duration > 0 else 0.0
+        early, late = 0, self.steps
+        while late - early > 1:
+            middle = (early + late) // 2
+            early, late = (middle, late) if self.times[middle] < duration else (early, middle)
+        share = (duration - self.times[early]) / (self.times[late] - self.times[early])
+        return self.chances[early] + share * (self.chances[late] - self.chances[early])
+
+    def paths(self, durations: Floats) -> tuple[Floats, Floats]:
+        """Each future's tops, and then its bottoms. The steps that this takes again give the same chances."""
+        self.start()
+        times, rows = [0.0], [np.full(2 * COUNT, self.base + self.pattern.seasonal(self.now) + self.residual)]
+        errors = np.array([normal(k, 19) for k in range(2 * COUNT)])
+        while self.times[self.steps] < durations.max() + self.pattern.width and self.steps < STEPS:
+            self.step()
+            times.append(max(self.times[self.steps] - 0.5 * self.pattern.width, 0.5 * self.times[self.steps]))
+            rows.append(np.concatenate([self.tops, self.bottoms]) + self.scale * errors)
+        values = np.array([np.interp(durations, times, path) for path in np.array(rows).T])
+        return np.full(2 * COUNT, 0.5 / COUNT), self.pattern.origin + values

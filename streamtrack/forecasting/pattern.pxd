@@ -1,0 +1,54 @@
+cimport cython
+from streamtrack.forecasting.history cimport History, Life, Recent
+from streamtrack.forecasting.seasons cimport Season, Series
+from streamtrack.forecasting.trend cimport Trend
+
+cdef Py_ssize_t LONG_SEARCH, LONG, LATELY
+cdef double FAINT, PLAIN_TRAVEL, SLOW_MEMORY, PERSISTENCE
+
+@cython.locals(i=Py_ssize_t, series=Series)
+cpdef Series series_of(object values)
+
+
+@cython.final
+cdef class LongSeason:
+    cdef double start, width
+    cdef Season season
+
+
+@cython.final
+cdef class Pattern:
+    cdef readonly double start, width, origin, spread, seen, mean_slope, seasonal_variance, seasonal_share
+    cdef double decay, persistence
+    cdef readonly Py_ssize_t size, wrap
+    cdef readonly long long changes
+    cdef Series middles, lows, highs, unfollowed, slow
+    cdef LongSeason found_long
+    cdef Season main, long
+    cdef list seasons, found, periods
+    cdef readonly Trend trend
+    cdef tuple key, long_key
+
+    @cython.locals(i=Py_ssize_t)
+    cdef int read(self, Recent recent, bint of_readings) except -1
+    @cython.locals(i=Py_ssize_t)
+    cdef int remove_long_season(self, History history, Pattern earlier) except -1
+    cdef int search(self, History history, Pattern earlier) except -1
+    cdef inline void subtract(self, Py_ssize_t i, double amount) noexcept
+    @cython.locals(i=Py_ssize_t, season=Season, rest=Series)
+    cdef int decompose(self, bint of_readings) except -1
+    @cython.locals(i=Py_ssize_t, back=Py_ssize_t, season=Season)
+    cdef int prepare_replay(self) except -1
+    cpdef double place_at(self, double age) noexcept
+    cpdef double trend_at(self, double place) noexcept
+    cdef double main_seasonal(self, double place) noexcept
+    @cython.locals(season=Season)
+    cdef double minor_seasonal(self, double place) noexcept
+    cdef double long_seasonal(self, double place) noexcept
+    cpdef double seasonal(self, double place) noexcept
+    @cython.locals(i=Py_ssize_t, ahead=double, behind=double, extreme=double)
+    cdef double swings(self, double least) noexcept
+    @cython.locals(i=Py_ssize_t, lowest=double, highest=double)
+    cdef double departure(self) noexcept
+    cdef bint is_on_new_line(self) noexcept
+    cdef double travel(self) noexcept

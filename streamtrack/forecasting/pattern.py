@@ -1,0 +1,260 @@
+"""What a stream's past is made of:    recent blocks = seasons + trend + residuals.
+
+A pattern depends on the closed blocks alone, so it is the same whenever it is worked out. The search for periods is the
+dear part. It reads only the blocks up to the latest of a few fixed counts, and serves until the next is reached.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from cython.cimports.libc.math import fabs, floor, isnan, log, sqrt
+
+from streamtrack.forecasting.history import History, Life, Recent
+from streamtrack.forecasting.seasons import Season, Series, find_periods, with_given
+from streamtrack.forecasting.trend import Trend
+
+CALENDAR = (86400.0, 604800.0, 31556952.0)  # a day, a week and a year are likely wherever times are dates
+SEARCHED_AT = (0, 18, 28, 42, 64, 96, 128, 180, 256, 384)  # blocks
+LONG_SEARCH, LONG = 96, 200  # the blocks of `Life` that a search needs, and the recent blocks that make a season long
+FAINT = (
+    0.1  # of the recent blocks' variance. Life's blocks beat against a short cycle, which looks like a faint long one
+)
+# The groups of blocks that a trend is fitted to, and the odds beforehand that it slopes: for a forecast, where a slope
+# that is chance costs more than one that is missed, and for a user who has said that there is a trend.
+FORECAST_GROUPS, FORECAST_SLOPE_ODDS, TREND_GROUPS, TREND_SLOPE_ODDS = 40, 0.1, 64, 1.0
+SLOW_MEMORY, PERSISTENCE = 0.025, 0.8  # of the history, for the residuals' slow average; and the share of it that stays
+PLAIN_TRAVEL = 1.5  # a line that travels less than this may be chance
+LATELY = 8  # the latest eighth of the history
+
+
+def last_search(size: int) -> int:
+    return SEARCHED_AT[bisect_right(SEARCHED_AT, size) - 1]
+
+
+class LongSeason:
+    """A cycle that is too long for the recent blocks, such as the year of hourly readings. It is found in `Life`."""
+
+    def __init__(self, life: Life, given: Sequence[float], likely: Sequence[float], shortest: float) -> None:
+        ages, means = life.table()[: last_search(life.size)].T
+        self.start, self.width = ages[0], np.ptp(ages) / (len(ages) - 1)
+        self.season: Season | None = None
+        if not self.width * len(ages) > 2 * shortest:
+            return
+        series = series_of(np.interp(self.start + self.width * np.arange(len(ages)), ages, means - means[0]))
+        given, likely = [p / self.width for p in given if p > shortest], [p / self.width for p in likely]
+        period, bins = max(find_periods(series, given, likely), default=(0.0, 0))
+        if period * self.width > shortest:
+            series.remove_line()
+            self.season = Season(series, period, bins)
+
+
+def series_of(values: Any) -> Series:
+    series = Series()
+    series.size = len(values)
+    for i in range(series.size):
+        series.values[i] = values[i]
+    return series
+
+
+class Pattern:
+    """Of the readings, for a trend; or else of the estimates, to replay them.
+
+    Places count in blocks: block i has its middle at place i, and the open block is at `size`. Values count from
+    `origin`, so that a large offset costs no precision. `middles` ends up as the residuals. So do `lows` and `highs`,
+    but that they keep the main season.
+    """
+
+    def __init__(self, history: History, of_readings: bool, earlier: "Pattern | None") -> None:
+        self.changes = history.changes
+        self.found_long: LongSeason | None = None
+        self.found: list[tuple[float, int]] = []
+        self.read(history.recent, of_readings)
+        self.remove_long_season(history, earlier)
+        self.search(history, earlier)
+        self.decompose(of_readings)
+        if not of_readings:
+            self.prepare_replay()
+
+    def read(self, recent: Recent, of_readings: bool) -> int:
+        self.start, self.width, self.size, self.origin = recent.start, recent.width, recent.size, 0.0
+        self.middles, self.lows, self.highs, self.unfollowed = Series(), Series(), Series(), Series()
+        self.middles.size = self.lows.size = self.highs.size = self.size
+        for i in range(self.size):
+            if not isnan(recent.cells[3 * i]):
+                self.origin = recent.cells[3 * i]
+                break
+        for i in range(self.size):
+            mean = recent.cells[3 * i] - self.origin
+            low, high = recent.cells[3 * i + 1] - self.origin, recent.cells[3 * i + 2] - self.origin
+            within = min(max(mean, low), high)
+            self.lows.values[i], self.highs.values[i] = low, high
+            self.middles.values[i] = mean if of_readings else within
+            self.unfollowed.values[i] = 0.0 if isnan(mean) else mean - within
+        return 0
+
+    def remove_long_season(self, history: History, earlier: "Pattern | None") -> int:
+        """An earlier pattern that searched the same blocks hands on what it found."""
+        life = history.life
+        wanted = self.start > 0 and life.size >= LONG_SEARCH  # the recent blocks have forgotten something
+        self.long_key = (life.per_block, last_search(life.size), self.width) if wanted else ()
+        if earlier is not None and earlier.long_key == self.long_key:
+            self.found_long = earlier.found_long
+        elif wanted:
+            self.found_long = LongSeason(life, history.seasons, CALENDAR if history.dated else (), LONG * self.width)
+        self.long = None if self.found_long is None else self.found_long.season
+        if (
+            self.long is not None
+            and self.long.variance < FAINT * self.middles.copy(last_search(self.size)).remove_line()
+        ):
+            self.long = None
+        for i in range(0 if self.long is None else self.size):
+            self.subtract(i, self.long_seasonal(i))
+        return 0
+
+    def search(self, history: History, earlier: "Pattern | None") -> int:
+        size = last_search(self.size)
+        self.key = (self.start, self.width, size, None if self.long is None else self.long_key)
+        if earlier is not None and earlier.key == self.key:
+            self.found = earlier.found
+        else:
+            given, likely = [p / self.width for p in history.seasons], [p / self.width for p in CALENDAR]
+            self.found = find_periods(self.middles.copy(size), given, likely if history.dated else [])
+        self.periods = with_given(self.found, [p / self.width for p in history.seasons], self.size)
+        return 0
+
+    def subtract(self, i: int, amount: float) -> None:
+        self.middles.values[i] -= amount
+        self.lows.values[i] -= amount
+        self.highs.values[i] -= amount
+
+    def decompose(self, of_readings: bool) -> int:
+        """Take out the seasons and then the trend. The main season is the shortest that is not dwarfed by another."""
+        self.seasons: list[Season] = []
+        self.main: Season | None = None
+        self.seasonal_variance = 0.0 if self.long is None else self.long.variance
+        rest = self.middles.copy(self.size)
+        rest.remove_line()
+        self.mean_slope = rest.slope
+        for period, bins in self.periods:
+            season = Season(rest, period, bins)
+            season.remove(rest)
+            season.remove(self.middles)
+            self.seasons.append(season)
+            self.seasonal_variance += season.variance
+            if self.main is None or season.variance > 2 * self.main.variance:
+                self.main = season
+        if of_readings:
+            self.trend = Trend(self.middles, TREND_GROUPS, TREND_SLOPE_ODDS)
+        else:
+            self.trend = Trend(self.middles, FORECAST_GROUPS, FORECAST_SLOPE_ODDS)
+        squares = self.seen = 0.0
+        for i in range(self.size):
+            self.subtract(i, self.trend_at(i))
+            if not isnan(self.middles.values[i]):
+                squares, self.seen = squares + self.middles.values[i] * self.middles.values[i], self.seen + 1
+        self.spread = sqrt(squares / max(self.seen, 1.0))
+        self.seasonal_share = self.seasonal_variance / (self.seasonal_variance + self.spread * self.spread + 1e-300)
+        return 0
+
+    def prepare_replay(self) -> int:
+        """Fill the gaps from a cycle earlier, and part the residuals into a slow average and a rest that decays."""
+        longest = 1.0
+        for season in self.seasons:
+            longest = season.period
+            if season is not self.main:
+                season.remove(self.lows)
+                season.remove(self.highs)
+        self.wrap = int(min(floor(floor(self.size / longest) * longest + 0.5), self.size))  # whole cycles
+        back = self.size // 7 + 1 if self.main is None else int(self.main.period + 0.5)
+        self.slow, self.persistence, pace = Series(), PERSISTENCE, 1 / max(SLOW_MEMORY * self.size, 1.0)
+        slow = before = products = squares = 0.0
+        for i in range(self.size):
+            residual = self.middles.values[i]
+            if isnan(residual):
+                self.lows.values[i] = self.lows.values[i - back] if i >= back else 0.0
+                self.highs.values[i] = self.highs.values[i - back] if i >= back else 0.0
+            else:
+                products, squares = products + before * (residual - PERSISTENCE * slow), squares + before * before
+                slow += pace * (residual - slow)
+                before = residual - PERSISTENCE * slow
+            self.slow.values[i] = slow
+        self.decay = -log(min(max(products / (squares + 1e-300), 0.01), 0.995))  # per block
+        return 0
+
+    # Its parts at a place.
+
+    def place_at(self, age: float) -> float:
+        return (age - self.start) / self.width - 0.5
+
+    def trend_at(self, place: float) -> float:
+        return self.trend.at(place + 1 - self.size)
+
+    def main_seasonal(self, place: float) -> float:
+        return 0.0 if self.main is None else self.main.at(place)
+
+    def minor_seasonal(self, place: float) -> float:
+        total = 0.0
+        for season in self.seasons:
+            total += 0.0 if season is self.main else season.at(place)
+        return total
+
+    def long_seasonal(self, place: float) -> float:
+        if self.long is None or self.found_long is None:
+            return 0.0
+        return self.long.at((self.start + (place + 0.5) * self.width - self.found_long.start) / self.found_long.width)
+
+    def seasonal(self, place: float) -> float:
+        return self.main_seasonal(place) + self.minor_seasonal(place) + self.long_seasonal(place)
+
+    # What it says of the stream.
+
+    def durations(self) -> list[float]:
+        """The periods, in the stream's own time."""
+        periods = [period * self.width for period, _ in self.periods]
+        if self.long is not None and self.found_long is not None:
+            periods.append(self.long.period * self.found_long.width)
+        return periods
+
+    def travel(self) -> float:
+        """How far the mean line goes over the whole history, in standard deviations of all else."""
+        return fabs(self.mean_slope) * self.size / (sqrt(self.seasonal_variance + self.spread * self.spread) + 1e-300)
+
+    def is_on_new_line(self) -> bool:
+        return self.trend.lasted < 0.5 * self.size
+
+    def swings(self, least: float) -> float:
+        """How often the value has turned about its trend, by more than `least` and by more than it usually strays."""
+        least, heading, extreme, turns = max(least, 2 * self.spread), 1.0, -1e300, 0.0
+        for i in range(self.size):
+            ahead, behind = self.highs.values[i], -self.lows.values[i]
+            if heading < 0:
+                ahead, behind = behind, ahead
+            if ahead > extreme:
+                extreme = ahead
+            elif extreme + behind > least:
+                heading, extreme, turns = -heading, behind, turns + 1
+        return turns
+
+    def departure(self) -> float:
+        """How many blocks it has lately gone further from the mean line than ever, less those since it last did."""
+        lowest = highest = records = 0.0
+        slope = self.mean_slope if self.travel() > PLAIN_TRAVEL else 0.0
+        for i in range(self.size):
+            off = self.trend_at(i) - slope * i
+            low, high = self.lows.values[i] + off, self.highs.values[i] + off
+            if i >= self.size - self.size // LATELY:
+                records = records + 1 if high > highest or low < lowest else max(records - 0.5, 0.0)
+            lowest, highest = (min(lowest, low), max(highest, high)) if i > 0 else (low, high)
+        return records
+
+
+def pattern_of(history: History, of_readings: bool) -> Pattern:
+    """It is worked out again only after a block has closed."""
+    if history.patterns is None:
+        history.patterns = [None, None]
+    pattern: Pattern = history.patterns[of_readings]
+    if pattern is None or pattern.changes != history.changes:
+        pattern = history.patterns[of_readings] = Pattern(history, of_readings, pattern)
+    return pattern

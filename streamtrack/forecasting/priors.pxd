@@ -1,0 +1,16 @@
+cimport cython
+from streamtrack.forecasting.history cimport Recent
+
+cdef double FORESIGHT, FIRST_FORESIGHT, HALF_SEEN, TOWARD, STEADY_ONSET, CHANGING_ONSET, DOUBLING, ROUNDING
+cdef double BEHIND, SURE, USUAL_SPREAD, SHORT_LIVED, FALLEN_BACK, FURTHER, UNTRODDEN, SETBACK_NOISE
+
+
+@cython.locals(weight=double, mean=double, variance=double, drift=double, rate=double, drift_variance=double,
+               covariance=double, slope_noise=double, growth=double, onset=double, total=double, law=object)
+cpdef list with_wear(list components, double side, double room, double readings, double interval)
+
+@cython.locals(weight=double, drift=double, drift_variance=double, covariance=double, slope_noise=double, law=object)
+cpdef list with_long_run(list components, double usual, double trust, double plain)
+
+@cython.locals(row=Py_ssize_t)
+cpdef double lasting(Recent recent, double estimate, double slope, double noise, double side, double room) noexcept
