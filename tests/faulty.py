@@ -106,5 +106,5 @@ def make_run(shape, faults, seed):
         FAULTS[name](run, rng)
     unit = 10 ** rng.uniform(-3, 3)
     return Run(
-        unit * hidden, unit * run.readings, run.times, run.sound, unit * noise, unit * LEVEL, unit * run.rounding
+        unit * run.hidden, unit * run.readings, run.times, run.sound, unit * noise, unit * LEVEL, unit * run.rounding
     )

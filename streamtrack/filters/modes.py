@@ -33,17 +33,17 @@ MODES = (
     Mode(1.2, 0.075, first_slope=0.3),
     Mode(0.7, 0.42, first_slope=0.5),
     Mode(0.45, 0.95, first_slope=1.0),
-    # A drift that changes.
+    # A drift that changes. Without the fast ones, a daily cycle of hourly readings would pass for lingering errors.
     Mode(0.5, 0.0, bends=7.5),
-    Mode(0.6, 0.0, slope_noise=1e-5),
-    Mode(0.05, 0.1, slope_noise=2e-3, first_slope=1.0),
+    Mode(0.3, 0.0, slope_noise=2e-4),
+    Mode(0.05, 0.02, slope_noise=0.2, first_slope=1.0),
     Mode(0.01, 0.5, slope_noise=3.0, first_slope=10.0),
     # Wear that feeds on itself.
     Mode(0.45, 0.0, bends=3.2, power=1.4, first_slope=2e-3),
     Mode(1.6, 0.0, bends=1.8, power=3.6, first_slope=1e-4),
     Mode(0.3, 0.0, slope_noise=4e-8, growth=0.02, first_slope=1e-4),
     # A sensor whose errors linger.
-    Mode(0.2, 0.001, bends=3.0, autocorrelation=0.5),
+    Mode(0.2, 0.001, bends=3.0, autocorrelation=0.45),
     Mode(0.04, 0.003, bends=3.0, autocorrelation=0.87),
 )
 

@@ -1,6 +1,6 @@
 cimport cython
 
-cdef double NAN, MEMORY, USUAL, REPEATS, YOUNG_REPEATS
+cdef double NAN, MEMORY, USUAL, MANY, REPEATS, YOUNG_REPEATS
 
 
 @cython.final

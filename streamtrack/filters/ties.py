@@ -8,7 +8,7 @@ from cython.cimports.libc.math import isnan
 
 NAN = float("nan")
 MEMORY = 16.0  # ticks
-USUAL = 1.25  # rows a tick, under which a shared time is an accident
+USUAL, MANY = 1.25, 4.0  # a shared time is an accident, unless ticks have so many rows in the mean, or this one has
 # Rows are repeats if the mean change between ticks is, squared, this many times the mean squared change within one;
 # and so many more over the number of ticks, which makes it four standard deviations at the first.
 REPEATS, YOUNG_REPEATS = 4.0, 12.0
@@ -46,7 +46,7 @@ class Ties:
         if interval == 0:
             return 1.0
         repeats = self.across * self.across > (REPEATS + YOUNG_REPEATS / max(self.ticks, 1.0)) * self.within
-        return 0.0 if repeats or self.mean_rows < USUAL else interval / self.mean_rows
+        return 0.0 if repeats or (self.mean_rows < USUAL and self.rows < MANY) else interval / self.mean_rows
 
     def spread(self, gap: float, interval: float) -> float:
         """The time that has really passed between two rows whose times differ by `gap`."""

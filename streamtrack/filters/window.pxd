@@ -3,7 +3,7 @@ cimport cython
 cdef enum:
     ROOM = 12
 
-cdef int SIZE, RECENT, STAIRS
+cdef int SIZE, RECENT, STAIRS, FEW
 cdef double INFINITY, GATE, FINE_STEP, STALE_STEP, SMALL_COUNT, AROUND, PLAIN_SLOPE
 
 cpdef double gate(double sample_size) noexcept
@@ -36,8 +36,9 @@ cdef class Window:
     cdef double recent_mean(self) noexcept
     @cython.locals(i=int)
     cdef double recent_variance(self) noexcept
-    @cython.locals(i=int)
     cdef double excess(self, double value) noexcept
+    @cython.locals(i=int)
+    cdef inline double excess_over(self, double value, int count) noexcept
     @cython.locals(i=int)
     cdef double jitter(self) noexcept
 
@@ -68,6 +69,6 @@ cdef class Line:
     @cython.locals(i=int, j=int, best=int, inside=int)
     cdef int tightest(self, int candidates, int majority) noexcept
     @cython.locals(i=int, inside=int, values=cython.p_double)
-    cdef int within(self, int candidates, int through, double slope, double width) noexcept
+    cdef int within(self, int candidates, int through, double slope, double width, int majority) noexcept
     @cython.locals(i=int, values=cython.p_double)
     cdef bint runs_away(self) noexcept

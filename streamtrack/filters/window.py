@@ -18,6 +18,7 @@ STAIRS = 3  # equal steps one way that show rounding, however coarse. Two may be
 STALE_STEP = 20.0  # where the least step is this many times the resolution, that was of some other signal
 SMALL_COUNT = 10.0  # Poisson counts beyond this are near enough to normal for the gate
 AROUND = 0.5  # of the range of the readings. A trend can be that far ahead of them, and lingering errors around it
+FEW = 4  # readings that mostly settle that already
 PLAIN_SLOPE = 30.0  # the squared t statistic from which a few readings are taken to lie on a slope
 
 
@@ -44,8 +45,10 @@ class Window:
             raise ValueError("the window holds more than it can")
 
     def add(self, y: float, age: float) -> None:
+        for i in range(SIZE - 1, 0, -1):  # one loop for each, which the compiler then makes one move
+            self.values[i] = self.values[i - 1]
         for i in range(SIZE - 1, 0, -1):
-            self.values[i], self.ages[i] = self.values[i - 1], self.ages[i - 1]
+            self.ages[i] = self.ages[i - 1]
         self.values[0], self.ages[0] = y, age
         self.count, self.rejected = min(self.count + 1, SIZE), (self.rejected << 1) & ((1 << SIZE) - 1)
         if self.count < 2:
@@ -121,12 +124,17 @@ class Window:
         return squares / (RECENT - 1) if self.count >= RECENT else INFINITY
 
     def excess(self, value: float) -> float:
-        """How far a value lies beyond the readings, and beyond a share of their range, and half a digit, around them."""
+        """How far a value lies outside the readings, with a share of their range and half a digit around them."""
+        if self.count < SIZE or self.excess_over(value, FEW) == 0:
+            return 0.0
+        return self.excess_over(value, SIZE)
+
+    def excess_over(self, value: float, count: int) -> float:
         low = high = self.values[0]
-        for i in range(1, SIZE):
+        for i in range(1, count):
             low, high = min(low, self.values[i]), max(high, self.values[i])
         slack = AROUND * (high - low) + 0.5 * self.resolution
-        return value - min(max(value, low - slack), high + slack) if self.count == SIZE else 0.0
+        return value - min(max(value, low - slack), high + slack)
 
     def jitter(self) -> float:
         """The second largest change among the recent readings, which one jump leaves alone."""
@@ -147,8 +155,8 @@ class Line:
         self.window, self.size, self.least_variance = window, size, least_variance
         if not cython.compiled:
             self.times = [0.0] * SIZE
-        for i in range(size):
-            self.times[i] = window.ages[i] - window.ages[0]
+        for i in range(self.size):
+            self.times[i] = self.window.ages[i] - self.window.ages[0]
         self.choose(0)
 
     def has(self, i: int) -> bool:
@@ -228,20 +236,25 @@ class Line:
                     continue
                 run = self.times[i] - self.times[j]
                 slope = (self.window.values[i] - self.window.values[j]) / run if run > 0 else 0.0
-                inside = self.within(candidates, i, slope, width)
+                inside = self.within(candidates, i, slope, width, majority)
                 while self.inside >= majority:
                     best, width = inside, self.furthest
-                    inside = self.within(candidates, i, slope, width)
+                    inside = self.within(candidates, i, slope, width, majority)
         return best
 
-    def within(self, candidates: int, through: int, slope: float, width: float) -> int:
-        """The readings nearer than `width` to a line. It leaves how many they are, and how far off the furthest is."""
+    def within(self, candidates: int, through: int, slope: float, width: float, majority: int) -> int:
+        """The readings nearer than `width` to a line, if they are a majority.
+
+        It leaves how many they are, and how far off the furthest is.
+        """
         values, inside = self.window.values, 0
         self.inside, self.furthest = 0, 0.0
         for i in range(self.size):
             off = fabs(values[i] - values[through] - slope * (self.times[i] - self.times[through]))
             if off < width and (candidates >> i) & 1:
                 inside, self.inside, self.furthest = inside | (1 << i), self.inside + 1, max(self.furthest, off)
+            elif self.inside + self.size - i <= majority:
+                break
         return inside
 
     def runs_away(self) -> bool:

@@ -118,6 +118,13 @@ def test_small_counts_have_no_spikes_and_fire_when_their_rate_rises(rate, seed):
     assert 2000 < trace.events[0].time < 2100
 
 
+@pytest.mark.parametrize(("period", "size"), [(12, 10), (24, 4), (24, 10), (96, 4)])
+def test_a_smooth_cycle_is_not_taken_for_errors_of_the_sensor(period, size):
+    hidden = size * np.sin(2 * np.pi * np.arange(1500) / period)
+    estimate = Tracker(above=1e9).trace(hidden + noise(1500)).estimate
+    assert np.abs(estimate - hidden)[200:].mean() < 1
+
+
 def test_runaway_wear():
     assert fired([1.01, 1.09, 1.22, 1.3, 1.39, 1.51, 1.6, 1.69, 2.6, 5.5, 12, 25], above=5) == [12]
 
@@ -170,6 +177,11 @@ def test_the_order_of_rows_counts_where_times_are_coarse(rows, size):
     tracker = Tracker(above=90)
     assert [row for row in range(96) if tracker.update(ys[row], days[row])] == pytest.approx([80], abs=1)
     assert tracker.slope * 86400 == pytest.approx(0.5 * rows if rows < 96 else 0, rel=0.05)
+
+
+def test_so_it_does_after_a_first_day_of_one_row():
+    ys, days, tracker = 50 + 1.3 * np.arange(40) + 0.5 * noise(40), (np.arange(40) + 59) // 60, Tracker(above=90)
+    assert [row for row in range(40) if tracker.update(ys[row], days[row])] == pytest.approx([31], abs=1)
 
 
 def test_repeats_of_one_measurement_are_not_spread_over_time():
