@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,16 +30,6 @@ def threshold_for(readings: float) -> tuple[float, float]:
 def median(values: list[float]) -> float:
     """The lower median, which is always one of the values."""
     return sorted(values)[(len(values) - 1) // 2]
-
-
-def without_slope(values: list[float], times: list[float]) -> tuple[float, float, list[float]]:
-    """The median slope between readings (Theil and Sen), the mean time between them, and what the slope leaves."""
-    pace = (times[-1] - times[0]) / (len(times) - 1)
-    if not pace > 1e-60:
-        return 0.0, 1.0, values
-    pairs = combinations(zip(times, values, strict=True), 2)
-    slope = median([(y - x) / (t - s) for (s, x), (t, y) in pairs if t - s > pace / 2])
-    return slope, pace, [y - values[0] - slope * (t - times[0]) for t, y in zip(times, values, strict=True)]
 
 
 def describe(splits: "Splits", trend: "Trend | None", evidence: float) -> tuple[float, float, float, float]:

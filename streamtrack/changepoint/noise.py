@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 
 from streamtrack.changepoint.evidence import correlation_discount
 from streamtrack.clock import Floats
+from streamtrack.filters.window import gate
 
 FEWEST = 16  # readings, under which the noise cannot be told well enough to call one of them a spike
 REACH = 3  # a spike is judged against this many readings on either side, and a run of up to so many is one too
+SCATTER = 1.2  # of a reading about that median, over the noise's standard deviation
+EFFICIENCY = 0.5  # a quantile of differences tells the noise about as well as the variance of half as many readings
 
 
 def find_spikes(y: Floats) -> NDArray[np.intp]:
@@ -29,7 +32,7 @@ def find_spikes(y: Floats) -> NDArray[np.intp]:
         return np.empty(0, np.intp)  # a noiseless step or blip
     # Coarse readings move by whole steps of their last digit, and one such step is not a spike.
     resolution = moves[moves > 0].min() if sample[len(sample) // 10] == 0 else 0.0
-    limit = max((5 + 60 / n) * typical, 2.5 * resolution)
+    limit = max(SCATTER * gate(EFFICIENCY * n) * typical, 2.5 * resolution)
     edges = np.flatnonzero(moves > 0.85 * limit)
     suspects = np.unique(np.clip(edges[:, None] + np.arange(1 - REACH, REACH + 1), 0, n - 1))
     # Mirrored ends: one wild reading there is a spike, and two or more are a change.

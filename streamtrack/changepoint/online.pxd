@@ -3,9 +3,11 @@ cimport cython
 from streamtrack.changepoint.evidence cimport Splits
 from streamtrack.changepoint.trend cimport Trend
 from streamtrack.detector cimport Detector
+from streamtrack.filters.screen cimport patience
+from streamtrack.filters.window cimport Line, Window
 
-cdef Py_ssize_t WARM_UP
-cdef double WILD, NO_ODDS
+cdef int WARM_UP, SHORTEST_JUMP
+cdef double JUMP_EVIDENCE, MEMORY, WILD, DIGITS, SUDDEN, NO_ODDS
 
 cdef double logistic(double x) noexcept
 
@@ -16,8 +18,7 @@ cdef class ChangeDetector(Detector):
     cdef readonly Trend trend
     cdef readonly bint drift
     cdef public bint warning, held_above
-    cdef public double[10] held, held_times
-    cdef public Py_ssize_t holding
+    cdef readonly Window held
     cdef public double spread, spikes, evidence
     cdef object found
 
@@ -25,13 +26,12 @@ cdef class ChangeDetector(Detector):
     cdef object event(self, double y)
     cdef void record(self, double[:, ::1] trace, Py_ssize_t row) noexcept
     cdef void start_afresh(self) noexcept
-    cdef void hold(self, double y, double t) noexcept
 
-    @cython.locals(limit=double, x=double)
+    @cython.locals(limit=double, x=double, seen=double, needed=int)
     cdef bint screen(self, double y, double t) except -1
     cdef int accept(self, double y, double t, double limit) except -1
 
-    @cython.locals(i=Py_ssize_t, limit=double)
+    @cython.locals(i=int, limit=double, line=Line, believed=int, run=int)
     cdef int warm_up(self) except -1
 
     @cython.locals(i=Py_ssize_t, middle=double, value=double)

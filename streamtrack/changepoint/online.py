@@ -3,18 +3,29 @@
 from math import nan
 from typing import Any, Self
 
+import cython
 from cython.cimports.libc.math import exp, fabs, isnan, log, sqrt
 
-from streamtrack.changepoint.alarm import describe, median, threshold_for, without_slope
+from streamtrack.changepoint.alarm import describe, median, threshold_for
 from streamtrack.changepoint.events import ChangeEvent
 from streamtrack.changepoint.evidence import Splits
 from streamtrack.changepoint.trend import Trend
 from streamtrack.detector import Detector
 from streamtrack.errors import InputError, chance, number
+from streamtrack.filters.window import Line, Window
 
-WARM_UP = 10  # readings held back at the start, until a spike among them can be told; also the length of `held`
-WILD = 4.0  # in mean absolute differences of successive readings: 4.5 standard deviations of independent noise
-NOTHING_HELD = (0.0,) * WARM_UP
+if not cython.compiled:  # compiled, it comes in through the .pxd
+    from streamtrack.filters.screen import patience
+
+WARM_UP = 10  # readings held back at the start, until a spike among them can be told; also the longest run of spikes
+SHORTEST_JUMP = 3  # wild readings in a row
+JUMP_EVIDENCE = 2.0  # over the threshold, so that runs of spikes add only exp(-2) to the rate of false alarms
+MEMORY = 100.0  # readings over which the size of the noise is taken
+# In mean absolute differences of successive readings: 4.5 standard deviations of independent noise. Unlike a tracker's
+# gate it is no wider after few readings, since here a sound reading that is dropped costs next to nothing.
+WILD = 4.0
+DIGITS = 2.5  # steps of the last digit, within which a reading is never wild
+SUDDEN = 0.6  # a wild reading is this share of the limit from the one before it. A gradual change is not wild
 NO_ODDS = -700.0  # the log of odds that are 0 for all purposes
 
 
@@ -35,7 +46,7 @@ class ChangeDetector(Detector):
     """
 
     KIND = "ChangeDetector"
-    STATE = (*Detector.STATE, "warning", "held", "held_times", "holding", "held_above", "spread", "spikes", "evidence")
+    STATE = (*Detector.STATE, "warning", "held_above", "spread", "spikes", "evidence")
     TRACED = ("level", "evidence")
 
     def __init__(self, false_alarm_every: float = 10_000, *, drift: bool = False, key: Any = None) -> None:
@@ -47,8 +58,7 @@ class ChangeDetector(Detector):
         self.drift = drift
         self.splits = Splits()
         self.trend = Trend() if drift else None
-        self.held = list(NOTHING_HELD)
-        self.held_times = list(NOTHING_HELD)
+        self.held = Window()  # the first readings, and later a run of wild ones
         self.found: Any = None  # what the step that fired hands to `event`
         self.start_afresh()
 
@@ -62,18 +72,20 @@ class ChangeDetector(Detector):
         return f"ChangeDetector(false_alarm_every={self.false_alarm_every:g}, drift={self.drift})"
 
     def parts(self) -> dict[str, Any]:
-        return {"detector": self, "splits": self.splits} | ({} if self.trend is None else {"trend": self.trend})
+        parts = {"detector": self, "held": self.held, "splits": self.splits}
+        return parts if self.trend is None else parts | {"trend": self.trend}
 
     def shift_clock(self, t: float) -> None:
         # The times of earlier splits stay as they were written, since they only date a change.
         shift = t - self.now - (0.0 if self.trend is None else self.trend.pace)
         self.now = min(self.now + shift, t)
-        self.held_times = [time + shift for time in self.held_times]
+        for i in range(self.held.count):
+            self.held.ages[i] += shift
         if self.trend is not None:
             self.trend.then += shift
 
     def check_state(self) -> None:
-        if not 0 <= self.holding < WARM_UP:
+        if not 0 <= self.held.count < WARM_UP:
             raise ValueError("too many readings are held")
         self.splits.check()
         if self.trend is not None:
@@ -83,7 +95,7 @@ class ChangeDetector(Detector):
         self.splits.clear()
         self.warning = False
         self.evidence = 0.0
-        self.holding = 0
+        self.held.count = 0
         self.held_above = False
         self.spread = 0.0  # the recent mean absolute difference of successive readings
         self.spikes = 0.0  # how many were set aside
@@ -114,7 +126,7 @@ class ChangeDetector(Detector):
     def suspicion(self) -> tuple[bool, float]:
         """While `warning` is set: whether the shift is a rise, and when it began, as the core counts time."""
         splits = self.splits
-        if self.holding >= 2 or len(splits.hull) == 0:  # a run of wild readings, not yet among the splits
+        if self.held.count >= 2 or len(splits.hull) == 0:  # a run of wild readings, not yet among the splits
             return self.held_above, self.now
         return splits.hull[splits.best + 1] < splits.hull[splits.best] * splits.mean, splits.hull[splits.best + 2]
 
@@ -122,38 +134,32 @@ class ChangeDetector(Detector):
         trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else nan
         trace[row, 1] = self.evidence
 
-    def hold(self, y: float, t: float) -> None:
-        self.held[self.holding] = y
-        self.held_times[self.holding] = t
-        self.holding += 1
-
     def screen(self, y: float, t: float) -> bool:
         """Pass a reading on to the splits, or hold it until it proves to be a spike or a jump. True if any passed."""
-        splits = self.splits
+        splits, held = self.splits, self.held
         if splits.n == 0:
-            self.hold(y, t)
-            if self.holding == WARM_UP:
+            held.add(y, t)
+            if held.count == WARM_UP:
                 self.warm_up()
             return False
         x = (y if self.trend is None else self.trend.surprise(y, t)) - splits.origin
-        move = fabs(x - splits.last)
+        move, seen = fabs(x - splits.last), min(splits.n + self.spikes, MEMORY)
         # One step of the last digit is never wild, and neither is the first move of a stream that stood still.
-        limit = max(WILD * self.spread, 2.5 * (splits.resolution if splits.resolution > 0 else move))
-        self.spread += (min(move, limit) - self.spread) / min(splits.n + self.spikes, 100.0)
-        wild = fabs(x - splits.mean) > limit and move > 0.6 * limit
-        if self.holding and not (wild and (x > splits.last) == self.held_above):
-            self.spikes += self.holding
-            self.holding = 0
+        limit = max(WILD * self.spread, DIGITS * (splits.resolution or move))
+        self.spread += (min(move, limit) - self.spread) / seen
+        wild = fabs(x - splits.mean) > limit and move > SUDDEN * limit
+        if held.count and not (wild and (x > splits.last) == self.held_above):
+            self.spikes += held.count
+            held.count = 0
         if not wild:
             self.accept(y, t, limit)
             return True
-        self.hold(y, t)
+        held.add(y, t)
         self.held_above = x > splits.last
-        if self.holding >= 2:
+        if held.count >= 2:
             self.warning = True
-        # A run of wild readings is a jump once it is too long to be spikes, at the rate that they have come so far.
-        surprise = self.holding * log((splits.n + self.spikes + 100) / (self.spikes + 0.5))
-        if self.holding < 3 or (surprise < self.threshold + 2 and self.holding < WARM_UP):
+        needed = patience(self.spikes, splits.n + self.spikes, self.threshold + JUMP_EVIDENCE)
+        if held.count < min(max(needed, SHORTEST_JUMP), WARM_UP):
             return False
         self.release(limit)
         return True
@@ -169,32 +175,38 @@ class ChangeDetector(Detector):
 
     def release(self, limit: float) -> int:
         """Pass on a run of wild readings. On a level, a spike within the run is pulled in."""
-        middle = median([self.held[i] for i in range(self.holding)])
-        for i in range(self.holding):
-            value = self.held[i] if self.drift else min(max(self.held[i], middle - limit), middle + limit)
-            self.accept(value, self.held_times[i], limit)
-        self.holding = 0
+        held = self.held
+        middle = median([held.values[i] for i in range(held.count)])
+        for i in range(held.count - 1, -1, -1):
+            value = held.values[i] if self.drift else min(max(held.values[i], middle - limit), middle + limit)
+            self.accept(value, held.ages[i], limit)
+        held.count = 0
         return 0
 
     def warm_up(self) -> int:
-        """Pass on the first readings, but for those that are far from most of their neighbours."""
-        values = list(self.held)
-        slope = pace = 0.0
-        if self.drift:
-            slope, pace, values = without_slope(values, list(self.held_times))
+        """Pass on the first readings, but for those that a robust line leaves out and that are too few for a jump."""
+        held, everything = self.held, (1 << WARM_UP) - 1
+        line = Line(held, WARM_UP, 0.0)
+        line.fit_robustly(everything)
+        believed, run = line.chosen, (1 << SHORTEST_JUMP) - 1
+        for i in range(WARM_UP - SHORTEST_JUMP + 1):
+            if not line.chosen & (run << i):
+                believed |= run << i
+        pace = (held.ages[0] - held.ages[WARM_UP - 1]) / (WARM_UP - 1)
+        slope, pace = (line.slope if self.drift else 0.0, pace) if pace > 1e-60 else (0.0, 1.0)
+        values = [held.values[i] - held.values[0] - slope * line.times[i] for i in range(WARM_UP)]
         moves = [abs(values[i] - values[i - 1]) for i in range(1, WARM_UP)]
         self.spread = median([move for move in moves if move > 0] or [0.0])
-        limit = 2 * WILD * self.spread
-        for i in range(WARM_UP):
-            first = min(max(i - 2, 0), WARM_UP - 5)
-            if abs(values[i] - median(values[first : first + 5])) > limit:
+        limit, started = 2 * WILD * self.spread, not self.drift
+        for i in range(WARM_UP - 1, -1, -1):
+            if not (believed >> i) & 1:
                 continue
-            if self.trend is not None and pace > 0:
-                self.trend.start(self.held[i], self.held_times[i], slope, pace)
-                pace = 0.0
-            else:
-                self.accept(self.held[i], self.held_times[i], limit)
-        self.holding = 0
+            if started:
+                self.accept(held.values[i], held.ages[i], limit)
+            elif self.trend is not None:
+                self.trend.start(held.values[i], held.ages[i], slope, pace)
+                started = True
+        held.count = 0
         return 0
 
 

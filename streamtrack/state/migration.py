@@ -14,6 +14,7 @@ from streamtrack.filters.learning import table_for
 from streamtrack.filters.sizes import MOST_MODES, OUTLIER_MEMORY, WINDOW
 from streamtrack.model import Model
 from streamtrack.state import format1
+from streamtrack.state.change_migration import change_detector
 from streamtrack.state.codec import Fields, split
 
 ALARM = {"alarm_side": "side", "alarm_mark": "mark", "due_side": "due_side", "past": "past"}
@@ -23,6 +24,8 @@ BY_MODE = ("level", "slope", "level_variance", "covariance", "slope_variance", "
 def from_format1(detector: Any, numbers: Sequence[float]) -> Fields:
     """The fields of `detector` that carry on from a row of format 1."""
     named = split(format1.lengths(detector.KIND, detector.settings()), numbers)
+    if detector.KIND == "ChangeDetector":
+        return change_detector(named)
     if detector.KIND != "Tracker":
         return named
     named["alarm"] = {new: named["detector"].pop(old) for old, new in ALARM.items()}
