@@ -4,7 +4,7 @@ from streamtrack.forecasting.seasons cimport Season, Series
 from streamtrack.forecasting.trend cimport Trend
 
 cdef Py_ssize_t LONG_SEARCH, LONG, LATELY
-cdef double FAINT, PLAIN_TRAVEL, SLOW_MEMORY, PERSISTENCE
+cdef double FAINT, SLOW_MEMORY, PERSISTENCE
 
 @cython.locals(i=Py_ssize_t, series=Series)
 cpdef Series series_of(object values)

@@ -25,7 +25,6 @@ FAINT = (
 # that is chance costs more than one that is missed, and for a user who has said that there is a trend.
 FORECAST_GROUPS, FORECAST_SLOPE_ODDS, TREND_GROUPS, TREND_SLOPE_ODDS = 40, 0.1, 64, 1.0
 SLOW_MEMORY, PERSISTENCE = 0.025, 0.8  # of the history, for the residuals' slow average; and the share of it that stays
-PLAIN_TRAVEL = 1.5  # a line that travels less than this may be chance
 LATELY = 8  # the latest eighth of the history
 
 
@@ -238,9 +237,9 @@ class Pattern:
         return turns
 
     def departure(self) -> float:
-        """How many blocks it has lately gone further from the mean line than ever, less those since it last did."""
+        """How many blocks it has lately gone further from its long line than ever, less those since it last did."""
         lowest = highest = records = 0.0
-        slope = self.mean_slope if self.travel() > PLAIN_TRAVEL else 0.0
+        slope = self.trend_at(0.5 * self.size + 1) - self.trend_at(0.5 * self.size)  # as most of the history had it
         for i in range(self.size):
             off = self.trend_at(i) - slope * i
             low, high = self.lows.values[i] + off, self.highs.values[i] + off
