@@ -11,7 +11,7 @@ cdef Py_ssize_t COUNT, REPLAYED, STEPS
 cdef double NORMAL[ROOM]
 cdef double INFINITY, FAR_GROWTH, HALF_LIFE, PHASE_SLIP, SLOW_UNLIKE, QUICK_UNLIKE, LINGERING, GAIN_SPREAD
 cdef double SLOPE_ERRORS, SLOPE_CHANGE, NEW_SLOPE_LASTS, SCALE_OF_SPREAD, SCALE_OF_STD, ROUGH_SHARE, ROUGH_NOISE
-cdef double CLEAN, CLEANEST, SMOOTHING
+cdef double NEAR_GAIN, GAIN_ONSET, CLEAN, CLEANEST, SMOOTHING
 
 cdef double uniform(int k, int stride) noexcept
 cdef double normal(int k, int stride) noexcept
@@ -33,7 +33,7 @@ cdef class Analogues(Futures):
     cdef int start(self) except -1
     cdef void start_from(self, int k, Py_ssize_t i) noexcept
     cdef void draw(self, int k) noexcept
-    @cython.locals(i=Py_ssize_t, k=Py_ssize_t, ahead=double, least=double, most=double, centre=double)
+    @cython.locals(i=Py_ssize_t, k=Py_ssize_t, ahead=double, least=double, most=double, mean_low=double, mean_high=double)
     cdef void replay(self) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef void extrapolate(self) noexcept

@@ -31,10 +31,11 @@ HALF_LIFE = 0.6  # of the history: a start that is this old counts half
 PHASE_SLIP = 0.17  # of a cycle: how far a start's phase may be off. Less where the season is all that there is
 SLOW_UNLIKE, QUICK_UNLIKE = 1.0, 0.5  # a start counts 1 / (1 + these times its squared differences, in spreads)
 LINGERING = 1.2  # fading(h) = (1 + this * decay h)^(-1/2), since a mixture of decays has a long tail
-GAIN_SPREAD = 0.55  # of the log gain: the bursts to come may be larger or smaller than those so far
+GAIN_SPREAD = 0.8  # of the log gain: the bursts to come may be larger or smaller than those so far
+NEAR_GAIN, GAIN_ONSET = 0.65, 0.02  # bursts cluster, so a quiet spell goes on: the gain at first, for this much history
 SLOPE_ERRORS, SLOPE_CHANGE = 2.5, 0.1  # a slope is off by so many standard errors, and by this share of itself
 NEW_SLOPE_LASTS = 3.0  # times as long again as it has since it began, as often as not
-SCALE_OF_SPREAD, SCALE_OF_STD = 0.35, 0.5  # of the residuals' spread, and of the estimate's standard deviation
+SCALE_OF_SPREAD, SCALE_OF_STD = 0.35, 0.25  # of the residuals' spread, and of the estimate's standard deviation
 # In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
 # strays from that by so much of the noise.
 ROUGH_SHARE, ROUGH_NOISE = 0.15, 0.8
@@ -149,14 +150,17 @@ class Analogues(Futures):
         fading = 1 / sqrt(1 + LINGERING * pattern.decay * ahead)
         spread, std = SCALE_OF_SPREAD * pattern.spread, SCALE_OF_STD * self.std
         self.scale = sqrt(spread * spread * (1 - fading * fading) + std * std * (1 - fading) + 1e-300)
-        centre = 0.0  # of all the futures, about which each has its gain
+        mean_low = mean_high = 0.0
         for k in range(COUNT):
             i = self.blocks[k]
             self.blocks[k] = i + 1 if i + 1 < pattern.size else i + 1 - pattern.wrap
             self.bottoms[k], self.tops[k] = pattern.lows.values[i], pattern.highs.values[i]
             self.aways[k] = pattern.unfollowed.values[i]
-            centre += self.bottoms[k] + self.tops[k]
-        centre, kept, stray = centre / (2 * COUNT), 1 - self.smoothing, ROUGH_NOISE * self.noise
+            mean_low, mean_high = mean_low + self.bottoms[k], mean_high + self.tops[k]
+        # A gain is about the futures' mean. It leaves alone as much of a block's range as the seasons account for.
+        chance_range = 0.5 * (1 - pattern.seasonal_share) * (mean_high - mean_low)
+        mean_low, mean_high = (mean_low + chance_range) / COUNT, (mean_high - chance_range) / COUNT
+        far, kept, stray = ahead / (ahead + GAIN_ONSET * pattern.size), 1 - self.smoothing, ROUGH_NOISE * self.noise
         least = most = pattern.minor_seasonal(place)
         if self.smoothing > 0:
             early, middle = pattern.main_seasonal(place - 0.5), pattern.main_seasonal(place)
@@ -166,9 +170,9 @@ class Analogues(Futures):
         level = self.base + pattern.long_seasonal(place)
         passed = 0.5 * max(1 - ahead, 0.0)  # what is left of the open block has less range
         for k in range(COUNT):
-            usual = centre + self.shifts[k] + self.roughs[k] * self.aways[k]
-            low = least + kept * (usual + self.gains[k] * (self.bottoms[k] - centre) - self.roughs[k] * stray)
-            high = most + kept * (usual + self.gains[k] * (self.tops[k] - centre) + self.roughs[k] * stray)
+            gain, shift = NEAR_GAIN + far * (self.gains[k] - NEAR_GAIN), self.shifts[k] + self.roughs[k] * self.aways[k]
+            low = least + kept * (shift + mean_low + gain * (self.bottoms[k] - mean_low) - self.roughs[k] * stray)
+            high = most + kept * (shift + mean_high + gain * (self.tops[k] - mean_high) + self.roughs[k] * stray)
             self.peaks[k], self.troughs[k] = max(self.peaks[k], high), min(self.troughs[k], low)
             moved = level + self.leads[k] * fading + self.slopes[k] * min(ahead, self.lasts[k])
             self.tops[k], self.bottoms[k] = moved + high - passed * (high - low), moved + low + passed * (high - low)

@@ -23,15 +23,15 @@ FEWEST_BLOCKS = 16.0  # with readings, before the past says anything
 # Each of these measures counts for nothing up to the number given, and in full from twice that number.
 ONE_WAY = 1.75  # the trend's travel, in standard deviations of all else
 STRAIGHT, OFF_LINE = 12.0, 2.5  # that travel, and the estimate's distance from the line, in spreads of the residuals
-YOUNG_WEAR = 650.0  # readings, beyond which a stream that goes one way is no longer taken for a unit that wears out
+YOUNG_WEAR = 550.0  # readings, beyond which a stream that goes one way is no longer taken for a unit that wears out
 SOME_READINGS = 400.0  # after which even a stream that shows no pattern is a guide to itself, by this much:
 AGE_ALONE = 0.8
-UNSETTLED = 6.0  # unless its residuals spread over so many standard deviations of the estimate
-SOME_SWINGS, MANY_SWINGS = 3.0, 12.0  # by this many standard deviations of the estimate or more:
+UNSETTLED = 40.0  # unless its residuals spread over so many standard deviations of the estimate
+SOME_SWINGS, MANY_SWINGS = 2.0, 12.0  # by this many standard deviations of the estimate or more:
 SWING = 4.0
 PLAIN_SEASONS = 0.36  # their share of what the trend leaves
 LEAST_MODES, UNSEASONAL_MODES = 0.02, 0.07  # what the modes always keep, and more where seasons explain nothing
-DEPARTURE = 3.0  # blocks beyond the past's range, after which it has lost half its weight
+DEPARTURE = 6.0  # blocks beyond the past's range, after which it has lost half its weight
 
 
 def forecast_of(

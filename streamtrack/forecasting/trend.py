@@ -15,7 +15,7 @@ from streamtrack.forecasting.seasons import Series
 INFINITY = float("inf")
 PHIS = (0.0, 0.35, 0.62, 0.82, 0.96)  # from one group of blocks to the next
 STAYS = (0.0, 0.0, 0.0, 0.6, 1.0)  # an error that lingers for much of the series has not returned, and so is trend
-BREAK_PRIOR = 0.005  # the odds of a break anywhere in the series
+BREAK_PRIOR = 0.0005  # the odds of a break anywhere in the series
 NEGLIGIBLE = 12.0  # in log probability
 FEWEST_SLOPED = 4  # groups that a new line needs before it may slope
 
