@@ -7,7 +7,8 @@ from streamtrack.forecasting.history cimport History
 from streamtrack.rule cimport Rule
 
 cdef double INFINITY, STANDS_FOR, STANDS_FOR_PEAKS, STANDS_ABOVE, FEWEST_READINGS, WAKE, SHORTEST_WAIT, STANDING_WAIT, LONGEST_WAIT
-cdef double YOUNG_WAIT, GROWN_UP, CLEAR_JITTERS
+cdef double LATEST_WAKE, WAKE_JITTERS, YOUNG_WAIT, GROWN_UP, CLEAR_JITTERS
+cdef int LATELY
 
 
 cdef class Lookout:
@@ -27,3 +28,4 @@ cdef class GivenLookout(Lookout):
 
 cdef double foresight(double age, double lead, double interval) noexcept
 cdef double stands_for(Forecast forecast) noexcept
+cdef double wake(Rule rule, Filter source, History history, Forecast forecast, int side) noexcept

@@ -21,7 +21,8 @@ INFINITY = float("inf")
 STANDS_FOR, STANDS_FOR_PEAKS, STANDS_ABOVE = 1.4, 2.5, 0.3
 FEWEST_READINGS = 6  # a drift from fewer could well be chance
 GROWN_UP = 250.0  # intervals, after which a stream is no longer young, however long the lead
-WAKE = 0.2  # of the way to the level
+WAKE, LATEST_WAKE = 0.2, 0.8  # of the way to the level: at least, and at most
+WAKE_JITTERS, LATELY = 3.0, 4  # standard deviations; and the latest quarter of the history
 SHORTEST_WAIT, STANDING_WAIT = 1 / 64.0, 0.5  # leads between two forecasts: at least, and while a warning stands
 LONGEST_WAIT, YOUNG_WAIT = 1024.0, 0.5  # at most so many intervals or one lead, and this share of the stream's age
 CLEAR_JITTERS = 4.0
@@ -65,7 +66,10 @@ class Lookout:
             return 0
         timed = source.age >= self.due
         self.due = source.age + self.wait(forecast, lead, threshold, longest)
-        low, high = source.mean + WAKE * (rule.below - source.mean), source.mean + WAKE * (rule.above - source.mean)
+        low, high = (
+            source.mean - wake(rule, source, history, forecast, -1),
+            source.mean + wake(rule, source, history, forecast, 1),
+        )
         self.low, self.high = (low, high) if timed else (min(low, self.low), max(high, self.high))
         return 0
 
@@ -115,6 +119,15 @@ class GivenLookout(Lookout):
         if warns:
             self.note_crossing(rule, source, 1 if up >= down else -1)
         return 0
+
+
+def wake(rule: Rule, source: Filter, history: History | None, forecast: Forecast, side: int) -> float:
+    """How far the estimate may move toward a side unwatched. Its own jitter and its seasons are no news."""
+    room = rule.above - source.mean if side > 0 else source.mean - rule.below
+    usual = WAKE_JITTERS * source.jitter()
+    if history is not None and forecast.seasonal:
+        usual = max(usual, history.recent.furthest(side, history.recent.size // LATELY) - side * source.mean)
+    return max(WAKE * room, min(usual, LATEST_WAKE * room))
 
 
 def stands_for(forecast: Forecast) -> float:

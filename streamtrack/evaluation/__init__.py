@@ -1,5 +1,6 @@
 """Simulate runs whose truth is known, and score any detector against the hidden crossing time."""
 
+from streamtrack.evaluation.backtest import Backtest, backtest
 from streamtrack.evaluation.evaluator import evaluate_recorded, evaluate_simulated
 from streamtrack.evaluation.rules import Rule
 from streamtrack.evaluation.runs import Limit, Run, recording
@@ -8,6 +9,7 @@ from streamtrack.evaluation.simulation import simulate
 from streamtrack.evaluation.thresholds import Debounce, Ewma, FixedGain, Tuned, baselines
 
 __all__ = [
+    "Backtest",
     "Debounce",
     "Evaluation",
     "Ewma",
@@ -17,6 +19,7 @@ __all__ = [
     "Run",
     "Score",
     "Tuned",
+    "backtest",
     "baselines",
     "evaluate_recorded",
     "evaluate_simulated",

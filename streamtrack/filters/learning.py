@@ -333,7 +333,7 @@ class LearningFilter(Filter):
     def learned(self, model: Model) -> Model:
         if not self.has_scale():
             return model
-        found = {"drift": self.drift_now(), "drift_std": 0.0}
+        found: dict[str, Any] = {"drift": self.drift_now(), "drift_std": 0.0, "seasons": ()}
         if model.volatility is None:
             found["volatility"] = sqrt(self.hidden_rate())
         if model.noise is None:

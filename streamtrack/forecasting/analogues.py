@@ -24,6 +24,7 @@ INFINITY = float("inf")
 COUNT = 48  # futures
 REPLAYED = 640  # blocks ahead. From there on, a future is its own peaks and troughs on its trend
 STEPS, FAR_GROWTH = 768, 1.06  # in all, and how much further each of those later steps reaches
+DRAWN = 4000  # blocks that a figure replays at most
 NORMAL = [NormalDist().inv_cdf((k + 0.5) / COUNT) for k in range(COUNT)]
 
 # These were chosen one at a time, by the Brier score of benchmarks/forecasts.py on two thirds of its series.
@@ -136,6 +137,7 @@ class Analogues(Futures):
         sloped = max(trend.sloped, 1e-9)
         slope = trend.slope / sloped  # this and its variance are given that there is a slope
         variance = max((trend.slope_variance + trend.slope * trend.slope) / sloped - slope * slope, 0.0)
+        slope = self.pattern.believed(slope)
         spread = sqrt(SLOPE_ERRORS * SLOPE_ERRORS * variance + SLOPE_CHANGE * SLOPE_CHANGE * slope * slope)
         self.slopes[k] = slope + spread * normal(k, 29) if uniform(k, 7) < trend.sloped else 0.0
         lasted = trend.lasted if self.pattern.is_on_new_line() else INFINITY
@@ -173,7 +175,9 @@ class Analogues(Futures):
             gain, shift = NEAR_GAIN + far * (self.gains[k] - NEAR_GAIN), self.shifts[k] + self.roughs[k] * self.aways[k]
             low = least + kept * (shift + mean_low + gain * (self.bottoms[k] - mean_low) - self.roughs[k] * stray)
             high = most + kept * (shift + mean_high + gain * (self.tops[k] - mean_high) + self.roughs[k] * stray)
-            self.peaks[k], self.troughs[k] = max(self.peaks[k], high), min(self.troughs[k], low)
+            short = kept * max(1 - gain, 0.0)  # in the long run, every future sees as much as the past has
+            self.peaks[k] = max(self.peaks[k], high + short * (self.tops[k] - mean_high))
+            self.troughs[k] = min(self.troughs[k], low + short * (self.bottoms[k] - mean_low))
             moved = level + self.leads[k] * fading + self.slopes[k] * min(ahead, self.lasts[k])
             self.tops[k], self.bottoms[k] = moved + high - passed * (high - low), moved + low + passed * (high - low)
 
@@ -213,13 +217,19 @@ class Analogues(Futures):
         return self.chances[early] + share * (self.chances[late] - self.chances[early])
 
     def paths(self, durations: Floats) -> tuple[Floats, Floats]:
-        """Each future's tops, and then its bottoms. The steps that this takes again give the same chances."""
+        """Each future's tops, its middles and its bottoms. A figure replays for longer than a chance needs."""
         self.start()
-        times, rows = [0.0], [np.full(2 * COUNT, self.base + self.pattern.seasonal(self.now) + self.residual)]
-        errors = np.array([normal(k, 19) for k in range(2 * COUNT)])
-        while self.times[self.steps] < durations.max() + self.pattern.width and self.steps < STEPS:
-            self.step()
-            times.append(max(self.times[self.steps] - 0.5 * self.pattern.width, 0.5 * self.times[self.steps]))
-            rows.append(np.concatenate([self.tops, self.bottoms]) + self.scale * errors)
+        times, rows = [0.0], [np.full(3 * COUNT, self.base + self.pattern.seasonal(self.now) + self.residual)]
+        errors, last = np.array([normal(k, 19) for k in range(3 * COUNT)]), durations.max() / self.pattern.width
+        while self.ahead < last + 1:
+            if self.steps < DRAWN:
+                self.replay()
+            else:
+                self.extrapolate()
+            self.steps += 1
+            tops, bottoms = np.array(self.tops), np.array(self.bottoms)
+            times.append(max(self.ahead - 0.5, 0.5 * self.ahead) * self.pattern.width)
+            rows.append(np.concatenate([tops, 0.5 * (tops + bottoms), bottoms]) + self.scale * errors)
+        self.start()
         values = np.array([np.interp(durations, times, path) for path in np.array(rows).T])
-        return np.full(2 * COUNT, 0.5 / COUNT), self.pattern.origin + values
+        return np.full(3 * COUNT, 1.0 / (3 * COUNT)), self.pattern.origin + values

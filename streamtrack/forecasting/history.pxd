@@ -43,6 +43,8 @@ cdef class Recent(Blocks):
     cdef void widen(self) noexcept
     @cython.locals(cell=Py_ssize_t)
     cdef void forget(self, Py_ssize_t rows) noexcept
+    @cython.locals(row=Py_ssize_t)
+    cdef double furthest(self, int side, Py_ssize_t rows) noexcept
     cdef double middle(self, Py_ssize_t row) noexcept
     @cython.locals(row=Py_ssize_t, lag=Py_ssize_t)
     cdef double short_cycle(self, Py_ssize_t column) noexcept

@@ -165,6 +165,13 @@ class Recent(Blocks):
         high: float = self.cells[3 * row + 2]
         return 0.5 * (low + high)
 
+    def furthest(self, side: int, rows: int) -> float:
+        """The highest estimate of so many latest blocks, or for a negative side the lowest, negated."""
+        furthest = -INFINITY
+        for row in range(self.size - rows, self.size):
+            furthest = max(furthest, self.cells[3 * row + 2] if side > 0 else -self.cells[3 * row + 1])
+        return furthest
+
     def short_cycle(self, column: int) -> float:
         """The variance of a cycle in this column that wider blocks would blur, or 0: a dip in the variogram."""
         peak = deepest = 0.0

@@ -4,7 +4,7 @@ from streamtrack.forecasting.seasons cimport Season, Series
 from streamtrack.forecasting.trend cimport Trend
 
 cdef Py_ssize_t LONG_SEARCH, LONG, LATELY
-cdef double FAINT, SLOW_MEMORY, PERSISTENCE
+cdef double FAINT, LONG_ERROR, SLOW_MEMORY, PERSISTENCE
 
 @cython.locals(i=Py_ssize_t, series=Series)
 cpdef Series series_of(object values)
@@ -52,3 +52,4 @@ cdef class Pattern:
     cdef double departure(self) noexcept
     cdef bint is_on_new_line(self) noexcept
     cdef double travel(self) noexcept
+    cdef double believed(self, double slope) noexcept

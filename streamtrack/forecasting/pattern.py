@@ -12,7 +12,7 @@ import numpy as np
 from cython.cimports.libc.math import fabs, floor, isnan, log, sqrt
 
 from streamtrack.forecasting.history import History, Life, Recent
-from streamtrack.forecasting.seasons import Season, Series, find_periods, with_given
+from streamtrack.forecasting.seasons import Season, Series, find_periods, season_of, with_given
 from streamtrack.forecasting.trend import Trend
 
 CALENDAR = (86400.0, 604800.0, 31556952.0)  # a day, a week and a year are likely wherever times are dates
@@ -25,6 +25,7 @@ FAINT = (
 # that is chance costs more than one that is missed, and for a user who has said that there is a trend.
 FORECAST_GROUPS, FORECAST_SLOPE_ODDS, TREND_GROUPS, TREND_SLOPE_ODDS = 40, 0.1, 64, 1.0
 SLOW_MEMORY, PERSISTENCE = 0.025, 0.8  # of the history, for the residuals' slow average; and the share of it that stays
+LONG_ERROR = 3.0  # of its standard deviations a cycle, which is a third of its steepest slope
 LATELY = 8  # the latest eighth of the history
 
 
@@ -46,7 +47,10 @@ class LongSeason:
         period, bins = max(find_periods(series, given, likely), default=(0.0, 0))
         if period * self.width > shortest:
             series.remove_line()
-            self.season = Season(series, period, bins)
+            self.season = season_of(series, period, bins)
+            # One with no wave of its own length is only several cycles of a shorter season.
+            if period not in given and Season(series, period, 3).variance < FAINT * self.season.variance:
+                self.season = None
 
 
 def series_of(values: Any) -> Series:
@@ -137,7 +141,7 @@ class Pattern:
         rest.remove_line()
         self.mean_slope = rest.slope
         for period, bins in self.periods:
-            season = Season(rest, period, bins)
+            season = season_of(rest, period, bins)
             season.remove(rest)
             season.remove(self.middles)
             self.seasons.append(season)
@@ -219,6 +223,13 @@ class Pattern:
     def travel(self) -> float:
         """How far the mean line goes over the whole history, in standard deviations of all else."""
         return fabs(self.mean_slope) * self.size / (sqrt(self.seasonal_variance + self.spread * self.spread) + 1e-300)
+
+    def believed(self, slope: float) -> float:
+        """A slope, less what could be an error in the shape of the long season."""
+        if self.long is None or self.found_long is None or slope == 0:
+            return slope
+        error = LONG_ERROR * sqrt(self.long.variance) * self.width / (self.long.period * self.found_long.width) / slope
+        return slope / (1 + error * error * error * error)
 
     def is_on_new_line(self) -> bool:
         return self.trend.lasted < 0.5 * self.size

@@ -1,7 +1,7 @@
 cimport cython
 
 cdef double NAN, SHORTEST, BIN_FEE, LIKELY_FEE, SEARCH_FEE, LIKELY_CYCLES, SEARCH_CYCLES, CLIP
-cdef double CLEARLY_MORE, DISTINCT
+cdef double PLAIN_PEAK, PLAIN_RISE, SAME, SIDEBAND, FEW_CYCLES, CLEARLY_MORE, DISTINCT
 cdef Py_ssize_t FINE_BINS, COARSE_BINS, MOST_SEASONS
 
 
@@ -52,4 +52,6 @@ cpdef list find_periods(Series series, object given, object likely)
 @cython.locals(net=double, needed=double, best_gain=double, period=double, bins=Py_ssize_t, best_bins=Py_ssize_t)
 cdef tuple best_period(Series series, list likely, list known)
 @cython.locals(other=double)
-cdef bint is_among(double period, list periods, Py_ssize_t size) except -1
+cdef double slip(double period, list others, Py_ssize_t size) except -1
+@cython.locals(i=Py_ssize_t, season=Season, rest=Series)
+cpdef Season season_of(Series series, double period, Py_ssize_t bins)

@@ -18,6 +18,11 @@ BIN_FEE, LIKELY_FEE, SEARCH_FEE = 0.75, 4.0, 14.0
 # The cycles that must have been seen: of a period that is likely beforehand, and of any other.
 LIKELY_CYCLES, SEARCH_CYCLES = 1.7, 2.4
 CLEARLY_MORE, DISTINCT = 1.8, 5.0  # times the gain of a shorter period; and times that period, to be a season apart
+PLAIN_PEAK, PLAIN_RISE = 9.0, 6.0  # times the mean power, and standard errors: white noise seldom gives more
+# Cycles of slip under which two periods are the same, and under which one is only a shift in the other's phase, as
+# summer time makes.
+SAME, SIDEBAND = 0.25, 2.0
+FEW_CYCLES = 6.0  # so few tilt a line that is fitted through them
 CLIP = 3.0  # standard deviations. In the search, one burst must not outweigh a cycle
 
 
@@ -136,6 +141,19 @@ class Season:
             phase -= self.bins if phase >= self.bins else 0
 
 
+def season_of(series: Series, period: float, bins: int) -> Season:
+    """The season of a series whose line was removed. Where cycles have tilted that line, the series is set right."""
+    season = Season(series, period, bins)
+    for _ in range(2 if series.size < FEW_CYCLES * period else 0):
+        rest = series.copy(series.size)
+        season.remove(rest)
+        rest.remove_line()
+        for i in range(series.size):
+            series.values[i] -= rest.slope * (i - 0.5 * series.size)
+        season = Season(series, period, bins)
+    return season
+
+
 def gain(series: Series, before: float, period: float, bins: int) -> float:
     """The log likelihood that this season gains, less the fee for its bins. `before` is the innovation variance."""
     rest, season = series.copy(series.size), Season(series, period, bins)
@@ -164,11 +182,13 @@ def suggested_periods(series: Series) -> list[float]:
         dip = min(dip, correlations[k - 1])
         if correlations[k] - dip > rise:
             lag, rise = k, correlations[k] - dip
+    if powers[peak] < PLAIN_PEAK * correlations[0] and rise < PLAIN_RISE * correlations[0] / sqrt(size):
+        return []
     if lag == 0:
         return [period]
     repeat = lag + vertex(correlations[lag - 1], correlations[lag], correlations[lag + 1])
     overtones = floor(repeat / period + 0.5) * period  # the periodogram's peak is the sharper measure of the two
-    if is_among(repeat, [overtones or period], size):
+    if slip(repeat, [overtones or period], size) < SAME:
         return [period] if overtones == period else [period, overtones]
     return [period, 2 * period, repeat]
 
@@ -236,7 +256,7 @@ def best_period(series: Series, likely: list[float], known: list[float]) -> tupl
         searched = period not in likely
         if not SHORTEST <= period <= series.size / (SEARCH_CYCLES if searched else LIKELY_CYCLES):
             continue
-        if is_among(period, known, series.size) or (searched and is_among(period, likely, series.size)):
+        if slip(period, known, series.size) < SIDEBAND or (searched and slip(period, likely, series.size) < SAME):
             continue
         if best_bins > 0 and period > DISTINCT * best:
             break  # it is for the next round
@@ -251,6 +271,6 @@ def best_period(series: Series, likely: list[float], known: list[float]) -> tupl
     return (best if best_bins == 0 or best in likely else sharpened(series, best, best_bins)), best_bins
 
 
-def is_among(period: float, periods: list[float], size: int) -> bool:
-    """Whether one of the periods slips against this one by less than a quarter of a cycle, over the whole series."""
-    return min([fabs(size / period - size / other) for other in periods], default=1.0) < 0.25
+def slip(period: float, others: list[float], size: int) -> float:
+    """By how many cycles the nearest other period slips against this one, over the whole series."""
+    return min([fabs(size / period - size / other) for other in others], default=size)

@@ -1,0 +1,84 @@
+"""`streamtrack backtest`."""
+
+import numpy as np
+
+from streamtrack.batch import by_key
+from streamtrack.cli.figure import check_plot_file, figure
+from streamtrack.cli.fleet_options import FleetOptions
+from streamtrack.cli.model_options import ModelOptions, RuleOptions
+from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, say
+from streamtrack.cli.report import duration_text
+from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.clock import NUMBERS, Clock, Timeline, elapsed
+from streamtrack.errors import InputError
+from streamtrack.evaluation.backtest import FEWEST_READINGS, Backtest, pooled
+from streamtrack.evaluation.backtest import backtest as backtest_unit
+
+QUESTIONS, FEWEST_QUESTIONS = 400, 20  # in all, and for each of many keys
+
+
+def backtest(
+    file: SourceFile,
+    /,
+    *,
+    level: FleetOptions | None = None,
+    source: SourceOptions | None = None,
+    model: ModelOptions | None = None,
+    rule: RuleOptions | None = None,
+    json: JsonFlag = False,
+    plot: PlotFile = None,
+) -> None:
+    """Show how good the forecasts and warnings would have been on a recording.
+
+    Example: `streamtrack backtest disks.csv --above 90 --lead 3d --plot backtest.png`
+    """
+    level, model, rule = level or FleetOptions(), model or ModelOptions(), rule or RuleOptions()
+    check_plot_file(plot)
+    with (source or SourceOptions()).open(file) as recording:
+        fleet = level.fleet(rule, model, recording.dated)
+        units = {key: unit for key, unit in by_key(replay(recording)).items() if len(unit) >= FEWEST_READINGS}
+    if not units:
+        raise InputError(f"a backtest needs a key with at least {FEWEST_READINGS} readings")
+    results, questions = [], max(QUESTIONS // len(units), FEWEST_QUESTIONS)
+    for key, unit in units.items():
+        times = None if unit.times is None else Timeline(elapsed(unit.times.seconds), unit.times.clock)
+        results.append(
+            backtest_unit(fleet.templates.get(key, fleet.template), unit.readings, times, questions=questions)
+        )
+    result = pooled(results)
+    if json:
+        _print_json(result, model.seconds_per_unit)
+    else:
+        _print_words(result, recording.clock or NUMBERS)
+    if not result.answers.rows[:, -1].any():
+        say("No question ended in a crossing, so these scores say little. Try a level that the recording reaches.")
+    if plot:
+        from streamtrack.plots.backtest import plot_brier, plot_reliability
+
+        with figure(plot, columns=2, size=(10, 4.5)) as axes:
+            plot_reliability(result.answers, axes[0])
+            plot_brier(result.answers, axes[1])
+
+
+def _print_json(result: Backtest, unit: float) -> None:
+    bins = [dict(zip(("stated", "observed", "questions"), row, strict=True)) for row in result.answers.reliability()]
+    warnings = {"false_warnings": result.false_warnings, "missed": result.missed, "standing": result.standing}
+    scores = {"questions": len(result.answers), "brier": result.brier, "reliability": bins}
+    intervals = {"intervals": len(result.held), "coverage": result.coverage}
+    print_json({"lead": result.lead / unit, "notice": np.divide(result.notice, unit)} | warnings | scores | intervals)
+
+
+def _print_words(result: Backtest, clock: Clock) -> None:
+    counts = f"{len(result.notice)} borne out, {result.false_warnings} false, {result.standing} still open"
+    print(f"Warnings, with a lead of {duration_text(result.lead, clock)}: {counts}")
+    print(f"Crossings with no warning: {result.missed}")
+    if result.notice:
+        least, median, most = (duration_text(notice, clock) for notice in np.quantile(result.notice, [0, 0.5, 1]))
+        print(f"Notice given: {median}" + f" (median; from {least} to {most})" * (len(result.notice) > 1))
+    if result.held:
+        print(f"The 90% interval held the crossing in {result.coverage:.0%} of {len(result.held):,} forecasts")
+    print(f"\nWill it cross within the lead? Asked {len(result.answers):,} times:")
+    print_table(["rule", "Brier score"], [[rule, round(score, 3)] for rule, score in result.brier.items()])
+    print()
+    bins = [[round(stated, 2), round(seen, 2), count] for stated, seen, count in result.answers.reliability()]
+    print_table(["stated", "crossed", "questions"], bins)

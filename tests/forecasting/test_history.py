@@ -1,0 +1,74 @@
+"""The history against plain arrays, and that nothing depends on when a forecast is asked for."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamtrack import InputError, Model, Tracker
+from streamtrack.forecasting.history import History
+
+
+def daily(count, seed=0, per_day=96):
+    days = np.arange(count) / per_day
+    ys = 50 + 0.5 * days + 8 * np.sin(2 * np.pi * days) + np.random.default_rng(seed).normal(0, 1, count)
+    return ys, (days * 86400).round().astype("datetime64[s]")
+
+
+@given(st.integers(1, 3000), st.integers(0, 99))
+def test_blocks_hold_what_plain_arrays_give(count, seed):
+    rng = np.random.default_rng(seed)
+    ages, (readings, estimates) = np.cumsum(rng.exponential(1, count)), rng.normal(0, 1, (2, count))
+    history = History(ages[0], 1.0, False)
+    for row in zip(ages, readings, estimates, strict=True):
+        history.add(*row)
+    mean_ages, means, counts = history.life.means()
+    starts = (np.cumsum(counts) - counts).astype(int)
+    assert counts.sum() == count
+    assert mean_ages == pytest.approx(np.add.reduceat(ages, starts) / counts)
+    assert means == pytest.approx(np.add.reduceat(readings, starts) / counts)
+    blocks = np.floor((ages - history.recent.start) / history.recent.width)
+    for block, (_, low, high) in enumerate(history.recent.table()):
+        inside = estimates[blocks == block]
+        assert (low, high) == (inside.min(), inside.max()) if len(inside) else np.isnan(low)
+
+
+def test_it_stays_within_16_kb_and_a_young_stream_has_none():
+    tracker, (ys, ts) = Tracker(above=1e9), daily(60_000)
+    tracker.update_many(ys[:11], ts[:11])
+    assert tracker.history is None
+    assert tracker.past().life.means()[1] == pytest.approx(ys[:11])
+    young = len(tracker.to_bytes())
+    for first in range(11, len(ys), 97):
+        tracker.update_many(ys[first : first + 97], ts[first : first + 97])
+        assert len(tracker.to_bytes()) - young < 16_000
+
+
+@pytest.mark.parametrize("settings", [{"lead": 3 * 86400}, {"lead": 86400, "confidence": 0.8, "trend": True}])
+def test_asking_and_restoring_change_nothing(settings):
+    ys, ts = daily(96 * 70)
+    quiet, busy = Tracker(above=80, **settings), Tracker(above=80, **settings)
+    events, found = quiet.update_many(ys, ts), []
+    for first in range(0, len(ys), 53):
+        found += busy.update_many(ys[first : first + 53], ts[first : first + 53])
+        asked = busy.forecast().interval(0.9), busy.estimate
+        restored = Tracker.from_bytes(busy.to_bytes())
+        assert (restored.forecast().interval(0.9), restored.estimate) == asked
+        busy = restored if first % 3 == 0 else busy
+    assert [event.kind for event in events[:2]] == ["warning", "crossed"]
+    assert (found, busy.to_bytes()) == (events, quiet.to_bytes())
+
+
+@pytest.mark.parametrize("gap", [1e4, 1e9, 1e50])
+@pytest.mark.parametrize("trend", [False, True])
+def test_an_outage_of_any_length_passes(gap, trend):
+    ys = np.sin(np.arange(1500.0)) + np.random.default_rng(0).normal(0, 0.1, 1500)
+    tracker = Tracker(above=9, lead=10, trend=trend)
+    assert tracker.update_many(ys, np.r_[np.arange(1000.0), gap + np.arange(1000.0, 1500)]) == []
+    assert tracker.forecast().cdf(10) < 0.1
+
+
+@pytest.mark.parametrize("seasons", [7, [0], [-1], ["1d"], list(range(1, 10))])
+def test_bad_seasons_are_refused(seasons):
+    with pytest.raises(InputError, match="season"):
+        Model(seasons=seasons)

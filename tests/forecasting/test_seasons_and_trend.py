@@ -1,0 +1,98 @@
+"""Periods that are there are found, and none that are not. The trend is held against least squares."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from streamtrack import InputError, Model, Tracker
+
+SHAPES = {"wave": lambda x: np.sin(2 * np.pi * x), "saw": lambda x: 2 * (x % 1), "pulse": lambda x: 2.0 * (x % 1 < 0.2)}
+
+
+def noise(count, seed=0, correlation=0.0):
+    shocks = np.sqrt(1 - correlation**2) * np.random.default_rng(seed).standard_normal(count + 300)
+    return lfilter([1], [1, -correlation], shocks)[300:]
+
+
+def fed(ys, ts=None, above=1e9, **settings):
+    tracker = Tracker(above=above, **settings)
+    tracker.update_many(ys, ts)
+    return tracker
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("count", "periods"), [(300, [7.0]), (2000, [37.3]), (5000, [24, 168]), (50_000, [61.7])])
+def test_periods_are_found_in_untimed_readings(shape, count, periods):
+    steps = np.arange(count)
+    found = fed(sum(3 * SHAPES[shape](steps / period) for period in periods) + noise(count) + 5 * steps / count).seasons
+    for period in periods:
+        assert min(abs(each / period - 1) for each in found) < 0.01
+
+
+def test_a_day_and_a_year_at_once():
+    days = np.arange(24 * 365 * 3) / 24
+    ys = 5 * np.sin(2 * np.pi * days) + 10 * np.sin(2 * np.pi * days / 365.2425) + noise(len(days))
+    tracker = fed(ys, (days * 86400).round().astype("datetime64[s]"), above=13)
+    assert np.array(tracker.seasons) / 86400 == pytest.approx([1, 365.2425])
+    assert 25 < tracker.forecast().quantile(0.5) / 86400 < 65  # the peaks of the noiseless signal get there in 54
+
+
+@pytest.mark.parametrize(
+    "make", [lambda e: e, np.cumsum, lambda e: lfilter([1], [1, -0.9], e), lambda e: e + np.geomspace(0.1, 10, len(e))]
+)
+def test_chance_seldom_gives_a_season(make):
+    assert sum(bool(fed(make(noise(40 + 31 * seed, seed))).seasons) for seed in range(60)) <= 2
+
+
+def test_a_given_season_serves_from_its_first_cycle():
+    hours = np.arange(36)
+    ys, ts = 55 + 8 * np.sin(2 * np.pi * hours / 24) + 0.1 * noise(36), hours.astype("datetime64[h]")
+    tracker = Tracker(above=61, model=Model(seasons=[timedelta(days=1)]), trend=True)
+    assert tracker.update_many(ys, ts) == []
+    assert (tracker.seasons, fed(ys, ts).seasons) == ([86400], [])
+    assert tracker.learned.given
+
+
+def test_a_daily_cycle_survives_summer_time():
+    times = pd.date_range("2026-03-05", "2026-04-03 04:00", freq="10min", tz="Europe/Berlin")
+    hours = times.hour + times.minute / 60
+    tracker = fed(50 + 10 * np.exp(-0.5 * ((hours - 14) / 2.5) ** 2) + 0.3 * noise(len(times)), times, above=58)
+    assert tracker.seasons == [86400]
+    assert tracker.forecast().quantile(0.5) / 3600 == pytest.approx(12.33 - 4, abs=1.2)
+
+
+def test_under_white_noise_the_trend_is_least_squares():
+    ys = 0.02 * np.arange(1000) + noise(1000)
+    tracker, (slope, start) = fed(ys, trend=True), np.polyfit(np.arange(1000), ys, 1)
+    assert tracker.estimate == pytest.approx(start + 999 * slope, abs=0.03)
+    assert tracker.slope == pytest.approx(slope, rel=0.01)
+    assert tracker.std == pytest.approx(2 / np.sqrt(1000), rel=0.35)
+
+
+@pytest.mark.parametrize("runs", [12, pytest.param(300, marks=pytest.mark.slow)])
+def test_lingering_errors_are_not_taken_for_the_trend(runs):
+    def late(confidence):
+        streams = (np.arange(1400) / 50 + noise(1400, seed, 0.95) for seed in range(runs))
+        return np.array([Tracker(20, confidence=confidence, trend=True).update_many(y)[0].time - 1001 for y in streams])
+
+    assert np.abs(late(None)).mean() < 25
+    assert np.mean(late(0.95) < 0) <= 0.07 + 2 * np.sqrt(0.07 * 0.93 / runs)
+
+
+def test_a_trend_follows_a_jump_that_stays():
+    (event,) = Tracker(above=70, trend=True).update_many(np.r_[np.full(1000, 50), np.full(200, 90)] + noise(1200))
+    assert 1000 < event.time < 1050
+
+
+def test_the_co2_trend_fires_once(public_data):
+    co2 = pd.read_csv(public_data / "series" / "co2_mlo_daily.csv", index_col=0, parse_dates=True).iloc[:, 0]
+    (event,) = Tracker(above=400, trend=True).update_many(co2)
+    assert abs(pd.Timestamp(event.time) - pd.Timestamp("2015-02-28")) < timedelta(days=60)
+
+
+def test_a_given_model_has_no_trend_to_learn():
+    with pytest.raises(InputError, match="a trend is learned"):
+        Tracker(above=1, model=Model(1, 1, 1), trend=True)
