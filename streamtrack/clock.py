@@ -7,14 +7,18 @@ how the user wrote them, so that results come back in the same form.
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
+import cython
 import numpy as np
 from numpy.typing import NDArray
 
 from streamtrack.errors import LARGEST, InputError, number
+
+if not cython.compiled:  # compiled, it comes in through the .pxd, and its fields are read without a lookup
+    from datetime import datetime
 
 Floats: TypeAlias = NDArray[np.float64]
 Time: TypeAlias = float | datetime | date | np.datetime64
@@ -23,7 +27,8 @@ Duration: TypeAlias = float | timedelta | np.timedelta64
 EPOCH = datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
 NANOSECONDS = np.dtype("datetime64[ns]")
-_minus: Any = datetime.__sub__  # to the microsecond, also for a subclass that has more
+DATETIME64_TYPE: Any = np.datetime64
+DAYS_BEFORE_1970 = 719468  # from 1 March of the year 0
 FIRST_SECOND = (datetime(1, 1, 2) - EPOCH).total_seconds()
 LAST_SECOND = (datetime(9999, 12, 30) - EPOCH).total_seconds()
 
@@ -102,16 +107,28 @@ def elapsed(seconds: Floats) -> Floats:
     return np.cumsum(np.maximum(np.diff(seconds, prepend=seconds[:1]), 0.0))
 
 
-def read_time(t: object, likely: Clock = NUMBERS) -> tuple[float, Clock]:
+def microseconds(t: datetime) -> int:
+    """Since 1970, on the time's own clock. Years start in March here, so that a leap day comes last."""
+    year, month = t.year - (t.month < 3), (t.month + 9) % 12
+    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + t.day - 1 - DAYS_BEFORE_1970
+    seconds = 86400 * days + 3600 * t.hour + 60 * t.minute + t.second
+    return 1000000 * seconds + t.microsecond
+
+
+def read_time(t: Any, likely: Clock = NUMBERS) -> tuple[float, Clock]:
     """One time as seconds and its clock. `likely` is returned if it fits, which saves making a clock."""
-    if type(t) is datetime or (isinstance(t, datetime) and t == t):  # pandas' NaT differs from itself
-        zone = t.tzinfo
-        if zone is None:
-            return _minus(t, EPOCH).total_seconds(), DATETIMES
-        return _minus(t, UTC_EPOCH).total_seconds(), likely if likely.zone == zone else Clock("datetime", zone)
-    if type(t) is np.datetime64 and (item := t.item()) is not None:  # far quicker than a change of unit
+    if isinstance(t, datetime):
+        whole, zone = microseconds(t), t.tzinfo
+        if zone is not None:
+            offset = 0.0 if zone is UTC else t.utcoffset().total_seconds()  # type: ignore[union-attr]
+            return (whole - 1e6 * offset) / 1e6, likely if likely.zone is zone or likely.zone == zone else Clock(
+                "datetime", zone
+            )
+        if whole > FIRST_SECOND * 1e6 or t == t:  # pandas' NaT has the first date of all, and differs from itself
+            return whole / 1e6, DATETIMES
+    if type(t) is DATETIME64_TYPE and (item := t.item()) is not None:  # far quicker than a change of unit
         if type(item) is datetime:
-            return (item - EPOCH).total_seconds(), DATETIME64
+            return microseconds(item) / 1e6, DATETIME64
         if type(item) is int and t.dtype == NANOSECONDS:
             return item // 1000 / 1e6, DATETIME64
         return int(t.astype("datetime64[us]").view(np.int64)) / 1e6, DATETIME64
@@ -139,7 +156,7 @@ def read_times(ts: Any, first_index: int = 0) -> Timeline:
         return ts
     if isinstance(ts, list | tuple) and not (kinds := set(map(type, ts))) <= {int, float, np.float64, np.int64}:
         if kinds == {datetime}:
-            clock = read_time(ts[-1])[1]
+            clock = read_time(ts[len(ts) - 1])[1]
             epoch = EPOCH if clock.zone is None else UTC_EPOCH
             with suppress(TypeError):  # some have a zone and some do not, which the loop below explains
                 return Timeline(np.array([(t - epoch).total_seconds() for t in ts]), clock)
