@@ -220,7 +220,7 @@ class Line:
                 if (candidates >> i) & 1 and not self.has(i) and self.misfit(i) <= least:
                     nearest, least = i, self.misfit(i)
             reach = gate(self.count - self.is_sloped())
-            if not least <= reach * reach * max(self.variance(), least_variance):
+            if not least < reach * reach * max(self.variance(), least_variance) + 1e-300:
                 return
             self.take_in(nearest)
 
