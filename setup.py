@@ -47,7 +47,7 @@ setup(
         *(f"streamtrack.{name}" for name in find_packages(include=["adapters*"])),
     ],
     package_dir={"streamtrack": "streamtrack", "streamtrack.adapters": "adapters"},
-    package_data={"": ["*.pxd", "py.typed"]},
+    package_data={"": ["*.pxd", "py.typed", "*.toml", "templates/*.html"]},
     ext_modules=extensions(),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -3,6 +3,7 @@
 import json
 from dataclasses import fields
 from functools import cache
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,15 @@ WORDS = {"warning": "about to cross", "crossed": "crossed", "cleared": "cleared,
 class Record(NamedTuple):
     line: str  # one JSON object
     what: str  # such as "crossed above", for printing in words
+
+    @property
+    def is_news(self) -> bool:
+        """False for what began and ended in a source's history, which is stored and never sent."""
+        return not self.line.endswith('"backfill": true}')
+
+
+def event_id(*facts: object) -> str:
+    return blake2b(" ".join(map(str, facts)).encode(), digest_size=10).hexdigest()
 
 
 def _plain(value: Any) -> Any:

@@ -133,7 +133,7 @@ def mqtt_rows(folder: Path) -> Iterator[Comparison]:
     from paho.mqtt.client import Client
     from paho.mqtt.enums import CallbackAPIVersion
 
-    from streamtrack.adapters.live.subscriber import MOST_PACKETS
+    from streamtrack.adapters.live.sources.mqtt import MOST_PACKETS
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -1,23 +1,24 @@
-# Prometheus alert rules for `streamtrack watch --metrics-port`.
-# Check them with `promtool check rules examples/alerts.yml`.
+# Prometheus alert rules for `streamtrack watch --metrics-port`, where Prometheus is to do the alerting. With an
+# Alertmanager sink in a rules file, only the last four are needed. Check them with `promtool check rules`.
+# Scrape with `honor_labels: true`, so that a series keeps its own `instance` and `job`.
 groups:
   - name: streamtrack
     rules:
-      # No `for` is needed here: the tracker has already weighed the noise, and its alarm does not flap.
+      # No `for` is needed in these two: the tracker has already weighed the noise, and its alarms do not flap.
       - alert: LimitCrossed
-        expr: streamtrack_alarmed == 1
+        expr: streamtrack_level and streamtrack_crossed == 1
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.key }} has crossed its limit"
+          summary: "{{ $labels.key }} has crossed {{ $value }}"
 
+      # It needs a rule with a `lead`.
       - alert: LimitNear
-        expr: streamtrack_time_left_seconds < 86400 and streamtrack_alarmed == 0
-        for: 15m
+        expr: streamtrack_level and streamtrack_warned == 1
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.key }} is expected to cross its limit in {{ $value | humanizeDuration }}"
+          summary: "{{ $labels.key }} is expected to cross {{ $value }} soon"
 
       - alert: SensorSilent
         expr: streamtrack_last_reading_age_seconds > 900
@@ -42,4 +43,19 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "streamtrack watch is down, or cannot reach its broker"
+          summary: "streamtrack watch is down, or cannot reach a source"
+
+      - alert: WatchIsMute
+        expr: streamtrack_sink_up == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "streamtrack watch cannot deliver events to {{ $labels.sink }}"
+
+      - alert: RulesNotReloaded
+        expr: streamtrack_rules_reloaded == 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "streamtrack watch has refused its new rules: see its log"

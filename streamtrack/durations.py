@@ -2,6 +2,7 @@
 
 import re
 
+from streamtrack.clock import Clock
 from streamtrack.errors import InputError, number
 
 UNITS = {
@@ -30,3 +31,11 @@ def parse_duration(option: str, text: str, dated: bool, plain_unit: float = 1.0)
     if not dated:
         raise InputError(f"{option} {text} needs dates, and these times are plain numbers: give it in their unit")
     return number(option, sum(float(count) * SECONDS_IN[unit] for count, unit in parts))
+
+
+def duration_text(length: float, clock: Clock) -> str:
+    """To three or four digits, and for dates in the largest unit of which it has two."""
+    if not clock.dated:
+        return f"{float(f'{length:.4g}'):.15g}"
+    name = next((name for name in ("years", "days", "hours", "minutes") if length >= 2 * SECONDS_IN[name]), "seconds")
+    return f"{float(f'{length / SECONDS_IN[name]:.3g}'):.15g} {name}"

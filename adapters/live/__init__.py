@@ -1,6 +1,8 @@
 """Readings as they happen.
 
-    a Source (lines.py, growing.py or subscriber.py) -> monitor.py -> the store's Ledger -> output, publisher.py
+    sources/ -> feed.py -> monitor.py -> the store's Ledger -> sinks/
+                                  \\-> alerts.py -/
 
-`outlook.py` answers the live table and `metrics.py`. Only the MQTT and metrics modules need the `live` extra.
+`rules.py` says which of those there are, from a file or from flags. `service.py` sets them up, and `runner.py` is the
+loop. `outlook.py` answers the live table, `metrics.py` and `page.py`. Only those two and MQTT need the `live` extra.
 """

@@ -1,16 +1,16 @@
 """Live readings through a reorder buffer and the fleet. None can make it raise: what does not fit is counted."""
 
-import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from streamtrack.adapters.live.source import Counts
-from streamtrack.adapters.store.ledger import Ledger
-from streamtrack.adapters.store.units import Form
+from streamtrack.adapters.live.sources import Counts
+from streamtrack.adapters.store.book import Book
+from streamtrack.adapters.store.units import SEEDED, Form
 from streamtrack.batch import Batch, Keys
 from streamtrack.clock import Timeline
 from streamtrack.errors import InputError
@@ -22,12 +22,14 @@ FADING = 0.95  # of the longest wait, at each arrival: a sensor that reports on 
 
 
 class Monitor:
-    """`distinct` is for a source that may deliver a reading twice, as in `ReorderBuffer`."""
+    """`distinct` is for a source that may deliver a reading twice, as in `ReorderBuffer`. `report` takes each event."""
 
-    def __init__(self, ledger: Ledger, counts: Counts, distinct: bool = True) -> None:
-        self.ledger, self.fleet, self.counts, self.distinct = ledger, ledger.fleet, counts, distinct
-        self.lock = threading.RLock()  # held while the fleet changes
-        for clock, buffer in ledger.buffers.items():
+    def __init__(
+        self, book: Book, counts: Counts, distinct: bool = True, report: Callable[[Any], None] | None = None
+    ) -> None:
+        self.book, self.fleet, self.counts, self.distinct = book, book.fleet, counts, distinct
+        self.report, self.lock = report or book.add, book.ledger.lock
+        for clock, buffer in book.buffers.items():
             buffer.adopt(Batch(np.empty(0), None if clock is None else Timeline(np.empty(0), clock), NO_KEYS))
             self._release(buffer.pause())
 
@@ -39,62 +41,60 @@ class Monitor:
         with self.lock:
             batch = self._admit(form, _compact(batch))
             names = _keys(batch).names
-            self.ledger.touch(names)
+            self.book.touch(names)
             if batch.times is None:
                 self._feed(batch)
                 return
-            buffer = self.ledger.buffers[form.clock]
+            buffer = self.book.buffers[form.clock]
             buffer.distinct = self.distinct
             self._apply(buffer.push(batch))
+
+    def take_new(self, form: Form, batch: Batch) -> None:
+        """Take the new ones of some rows that are in order for each key. They count as heard at their own times."""
+        form, detectors = _shared(form), self.fleet.detectors
+        assert batch.times is not None
+        latest = np.array([detectors[key].now if key in detectors else -np.inf for key in _keys(batch).names])
+        new = batch.times.seconds > latest[_keys(batch).codes]
+        with self.lock:
+            batch = self._admit(form, _compact(batch if new.all() else batch[new]))
+            self.book.touch(_keys(batch).names)
+            if self._update(batch):
+                for key in _keys(batch).names:
+                    self.book.notes[key].heard = detectors[key].now
 
     def doubted(self) -> set[str]:
         """The readings that wait for their time to be confirmed, in words."""
         return {
             f"the reading {row[1]:g}{_of(key)} at {clock.text(row[0])}"
-            for clock, buffer in self.ledger.buffers.items()
+            for clock, buffer in self.book.buffers.items()
             for key, row in buffer.doubted().items()
             if clock is not None
         }
 
-    def unconfirmed(self, least: float) -> set[str]:
-        """In words, the readings past a level that wait in vain for the next, and have for at least `least` seconds."""
-        now, found = time.time(), set()
-        for key, tracker in self.fleet.detectors.items():
-            if (doubted := tracker.in_doubt) and not tracker.rule.below < doubted[-1] < tracker.rule.above:
-                note = self.ledger.notes[key]
-                usual = max(note.pace, tracker.filter.interval if tracker.clock.dated else 0.0)
-                if not tracker.alarmed and now - note.heard > max(SEVERAL * usual, least):
-                    found.add(f"{doubted[-1]:g}{_of(key)} at {tracker.clock.text(tracker.now)}")
-        return found
-
     def finish(self) -> None:
         """Decide every held row, since nothing will follow."""
         with self.lock:
-            for buffer in self.ledger.buffers.values():
+            for buffer in self.book.buffers.values():
                 self._release(buffer.finish())
-
-    def expire(self, before: float) -> list[Any]:
-        """Remove and return the keys whose last usable reading came before this time of the wall clock."""
-        with self.lock:
-            idle = [key for key, note in self.ledger.notes.items() if note.heard < before]
-            for key in idle:
-                self.ledger.remove(key)
-        return idle
 
     def _admit(self, form: Form, batch: Batch) -> Batch:
         """Without the rows of keys that are one too many, or whose series has another form."""
-        keys, notes, refused = _keys(batch), self.ledger.notes, []
+        keys, notes, refused = _keys(batch), self.book.notes, []
         for code, key in enumerate(keys.names):
             note = notes.get(key)
             if note is not None and (note.form is form or note.form == form):
                 note.form = form
                 continue
-            if note is not None and _merit(form) > _merit(note.form) and self._is_stray(key):
-                self.ledger.remove(key)
+            if note is not None and note.form.field == SEEDED and _is_dated(note.form) == _is_dated(form):
+                self._follow_seed(key, form, batch[keys.codes == code])
+                continue
+            if note is not None and self._gives_way(key, note.form, form):
+                self.book.remove(key)
                 note = None
             if note is None and len(notes) < self.fleet.max_keys:
-                note = self.ledger.note(key)
+                note = self.book.note(key)
                 note.form, note.heard = form, time.time()
+                self.book.template(key)
                 continue
             refused.append(code)
             self.counts.problem = f"the key {key!r:.60} " + (
@@ -108,12 +108,31 @@ class Monitor:
         self.counts.bad += int(unfit.sum())
         return _compact(batch[~unfit])
 
-    def _is_stray(self, key: Any) -> bool:
-        """Whether a key has had so little that it may have been a test message or a device's first words."""
-        return key not in self.fleet or self.fleet[key].count <= 2
+    def _gives_way(self, key: Any, old: Form, new: Form) -> bool:
+        """Whether a key has had so little that it may have been a test message or a device's first words.
+
+        So does a seed whose times are of no use: live readings matter more.
+        """
+        if old.field == SEEDED:
+            self.counts.refuse(
+                1, f"the seed{_of(key)} has {_describe(Form(old.clock))}, and it now has {_describe(new)}"
+            )
+            return True
+        return _merit(new) > _merit(old) and (key not in self.fleet or self.fleet[key].count <= 2)
+
+    def _follow_seed(self, key: Any, form: Form, rows: Batch) -> None:
+        """Go on from a seed under the clock of the live readings, which may have a zone where the seed had none."""
+        note = self.book.notes[key]
+        if note.form.clock != form.clock:
+            self.book.buffers[note.form.clock].drop(key)
+            if key in self.fleet and rows.times is not None:
+                self.fleet[key].clock = form.clock
+                if rows.times.seconds[0] < self.fleet[key].now:
+                    self.fleet[key].step_clock(rows.times.seconds[0])
+        note.form = form
 
     def _release(self, verdict: Verdict) -> None:
-        self.ledger.touch(_keys(verdict.kept).names)
+        self.book.touch(_keys(verdict.kept).names)
         self._apply(verdict)
 
     def _apply(self, verdict: Verdict) -> None:
@@ -129,24 +148,29 @@ class Monitor:
             self.counts.step = f"the clock{_of(key)} stepped to {when}"
         self._feed(verdict.kept)
 
-    def _feed(self, batch: Batch) -> None:
-        if not len(batch):
-            return
-        keys = _keys(batch)
+    def _update(self, batch: Batch) -> bool:
+        """False if the batch had to be taken in pieces."""
         try:
-            for event in self.fleet.update_batch(batch):
-                self.ledger.add(event)
+            events = self.fleet.update_batch(batch) if len(batch) else []
         except InputError as error:  # as for a time before the model's start. A refused batch has changed nothing
             if len(batch) == 1:
                 self.counts.refuse(1, str(error).removeprefix("at index 0").lstrip(",: "))
             else:
                 self._feed(_compact(batch[: len(batch) // 2]))
                 self._feed(_compact(batch[len(batch) // 2 :]))
-            return
-        usable = keys.codes[~np.isnan(batch.readings)]
+            return False
+        for event in events:
+            self.report(event)
         self.counts.taken += len(batch)
+        return True
+
+    def _feed(self, batch: Batch) -> None:
+        if not len(batch) or not self._update(batch):
+            return
+        keys = _keys(batch)
+        usable = keys.codes[~np.isnan(batch.readings)]
         self.counts.missing += len(batch) - len(usable)
-        now, notes = time.time(), self.ledger.notes
+        now, notes = time.time(), self.book.notes
         for code in np.flatnonzero(np.bincount(usable)).tolist():
             note = notes[keys.names[code]]
             wait, pace, note.heard = now - note.heard, note.pace, now
@@ -181,8 +205,12 @@ def _of(key: Any) -> str:
     return "" if key is None else f" of {key!r:.60}"
 
 
+def _is_dated(form: Form) -> bool:
+    return form.clock is not None and form.clock.dated
+
+
 def _merit(form: Form) -> tuple[bool, bool, bool]:
-    return form.clock is not None, form.clock is not None and form.clock.dated, not form.field
+    return form.clock is not None, _is_dated(form), not form.field
 
 
 def _describe(form: Form) -> str:

@@ -1,7 +1,7 @@
 """Crash-safe state: detectors, the position in the source and the events, committed together in one SQLite file.
 
-`database.py` is the file, `units.py` a key's row in it, and `ledger.py` what has changed since the last commit.
-`SavedFleet` puts them behind two calls, for a monitoring loop of your own.
+`database.py` is the file, `units.py` a key's row in it, `book.py` the keys of one source, and `ledger.py` all
+that a commit stores. `SavedFleet` puts them behind two calls, for a monitoring loop of your own.
 """
 
 from streamtrack.adapters.store.database import Database, read_events

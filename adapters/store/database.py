@@ -1,9 +1,11 @@
 """The state file. It is only read until the first commit, so a file that is refused stays as it was.
 
-    header  one row of JSON: the source and the position in it, and the counts and checksum of the other tables
-    kinds   what many keys share: the detector's class and settings, and how times are written
-    units   a row a key (see units.py)
-    events  a row an event, numbered from 1 and never changed
+    header     one row of JSON: the source and the position in it, and the counts and checksum of the other tables
+    kinds      what many keys share: their source, the detector's class and settings, and how times are written
+    units      a row a key (see units.py)
+    histories  the part of such a row that is large and seldom changes
+    alerts     a row for each alarm or warning that stands
+    events     a row an event, numbered from 1 and never changed
 
 SQLite checks its own structure but not the contents, so everything here is under a checksum.
 """
@@ -15,7 +17,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from streamtrack import state
 from streamtrack.adapters.records import Record, to_json
@@ -35,6 +37,18 @@ SCHEMA = (
     f"PRAGMA application_id = {APPLICATION}",
     f"PRAGMA user_version = {VERSION}",
 )
+LATER_TABLES = {  # which a file of version 0.1.0 lacks
+    "histories": "(id INTEGER PRIMARY KEY, numbers BLOB NOT NULL, checksum INTEGER NOT NULL)",
+    "alerts": "(id TEXT PRIMARY KEY, json TEXT NOT NULL, checksum INTEGER NOT NULL)",
+}
+SEARCHED_EVENTS = 200_000
+NONE = (0, 0, 0)
+
+
+class Changes(NamedTuple):
+    table: str
+    rows: Sequence[tuple[Any, ...]]  # to write
+    gone: Sequence[Any]  # the ids of those to delete
 
 
 def damaged(why: str) -> InputError:
@@ -98,7 +112,26 @@ class Database:
             raise InputError(f"the state {self.name}: {reason}") from None
 
     def rows(self, table: str) -> Iterable[Any]:
-        return self._connection.execute(f"SELECT * FROM {table}") if self._connection and self.header else ()
+        return self._read(table, f"SELECT * FROM {table}")
+
+    def totals(self, table: str) -> tuple[int, int, int]:
+        """The number of rows, the highest id and the sum of the checksums."""
+        count, last, total = next(
+            iter(self._read(table, f"SELECT count(*), max(id), sum(checksum) FROM {table}")), NONE
+        )
+        return count, last or 0, total or 0
+
+    def history(self, row: int) -> Any:
+        """A unit's numbers and their checksum, or None."""
+        return next(iter(self._read("histories", "SELECT numbers, checksum FROM histories WHERE id = ?", row)), None)
+
+    def search(self, text: str, limit: int) -> list[Record]:
+        """Recent events that hold some text, the newest first. It has its own connection, so any thread may ask."""
+        query = "SELECT json, what FROM events WHERE number > ? AND instr(json, ?) ORDER BY number DESC LIMIT ?"
+        if not (events := self.header.get("events")):
+            return []
+        with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as reader:
+            return list(map(Record._make, reader.execute(query, (events - SEARCHED_EVENTS, text, limit))))
 
     def events(self, after: int, limit: int = PAGE) -> list[Record]:
         """Some of the committed events that follow this number."""
@@ -113,26 +146,25 @@ class Database:
         for first in range(after, self.header.get("events", 0), PAGE):
             yield self.events(first)
 
-    def commit(
-        self,
-        header: dict[str, Any],
-        kinds: Iterable[tuple[int, str]],
-        units: Iterable[tuple[Any, ...]],
-        removed: Iterable[int],
-        events: Sequence[Record],
-    ) -> None:
-        """Store all of it on the disk, or none. `kinds` and `header` are read after `units`, which adds to them."""
+    def commit(self, header: dict[str, Any], changes: Iterable[Changes], events: Sequence[Record]) -> None:
+        """Store all of it on the disk, or none. `header` is read after `changes`, which may add to it."""
         before = self.header.get("events", 0)
         checksum = _checksum(events, self.header.get("checksum", 0))
         totals = {"events": before + len(events), "checksum": checksum, "detectors": state.VERSION}
+        totals["tables"] = [*LATER_TABLES]
         try:
             with self._writer() as connection:
                 connection.execute("BEGIN IMMEDIATE")
                 for statement in () if self.header else SCHEMA:
                     connection.execute(statement)
-                connection.executemany("DELETE FROM units WHERE id = ?", zip(removed))
-                connection.executemany("INSERT OR REPLACE INTO units VALUES (?, ?, ?, ?, ?, ?, ?)", units)
-                connection.executemany("INSERT OR REPLACE INTO kinds VALUES (?, ?)", kinds)
+                for table in LATER_TABLES.keys() - self.header.get("tables", ()):
+                    connection.execute(f"CREATE TABLE {table} {LATER_TABLES[table]}")
+                for table, rows, gone in changes:
+                    if gone:
+                        connection.executemany(f"DELETE FROM {table} WHERE id = ?", zip(gone))
+                    if rows:
+                        places = ", ".join("?" * len(rows[0]))
+                        connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({places})", rows)
                 numbered = ((number, *record) for number, record in enumerate(events, before + 1))
                 connection.executemany("INSERT INTO events VALUES (?, ?, ?)", numbered)
                 text = to_json(header | totals)
@@ -143,6 +175,10 @@ class Database:
                 "check the free space and the permissions, then go on"
             ) from None
         self.header = json.loads(text)
+
+    def _read(self, table: str, query: str, *values: Any) -> Iterable[Any]:
+        absent = not self.header or (table in LATER_TABLES and table not in self.header.get("tables", ()))
+        return () if absent or self._connection is None else self._connection.execute(query, values)
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         if self._connection is not None:
@@ -191,6 +227,9 @@ class Database:
             raise damaged("its header does not match its checksum")
         self.header = json.loads(text)
         _require_known(self.header["detectors"], state.VERSION)
+        later = [f"CREATE TABLE {table} {LATER_TABLES[table]}" for table in self.header.get("tables", ())]
+        if {*SCHEMA[:4], *later} - {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master")}:
+            raise damaged("its tables have been changed")
         checksum = 0
         for page in self.pages():
             checksum = _checksum(page, checksum)

@@ -1,35 +1,46 @@
-"""A fleet with its reorder buffers and events, and what of them has changed since the last commit.
+"""The books of all sources, their events and the alerts that stand, and what has changed since the last commit.
 
 An event is committed together with the state that made it, and only then handed out. A later commit notes that it
 was. So the file has each event exactly once, and a kill between the two can only make it be handed out again.
 
-The header has the sum of all keys' checksums. That ties every row to its commit, also those that it did not write, so
+The header has the sum of all rows' checksums. That ties every row to its commit, also those that it did not write, so
 pages of two moments, as from a backup beside a later log, cannot pass for one state.
 """
 
-import math
+import json
+import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from hashlib import blake2b
-from typing import Any
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from streamtrack.adapters.records import Record, event_fields, to_json, what_happened
-from streamtrack.adapters.store.database import PAGE, Database, damaged
-from streamtrack.adapters.store.units import Codec, Note
-from streamtrack.clock import Clock, read_time
+from streamtrack.adapters.records import Record, to_json
+from streamtrack.adapters.store.book import Book
+from streamtrack.adapters.store.database import PAGE, Changes, Database, damaged
+from streamtrack.adapters.store.units import Kinds, hashable
 from streamtrack.errors import InputError
 from streamtrack.fleet import Fleet
-from streamtrack.ordering import ReorderBuffer
 
-KEPT_EVENTS = 100_000  # without a file, for a broker that is away
+KEPT_EVENTS, SHOWN_EVENTS = 100_000, 1000  # without a file: for a sink that is away, and to be looked at
 
 
-def saved_position(database: Database, source: str) -> Any:
-    """Where the source stood at the last commit, or None. `source` says what it is, and must be what it was."""
+class AlertName(NamedTuple):
+    book: str
+    key: Any
+    rule: str
+
+
+class Alert(NamedTuple):
+    """An alarm or a warning that stands."""
+
+    event: dict[str, Any]  # that raised it
+    held: bool = False  # that event comes from a source's history, and is not among the events until that has ended
+
+
+def saved_position(database: Database, source: str, fits: Callable[[str], bool] = lambda _: False) -> Any:
+    """Where the source stood at the last commit, or None. `source` says what it is: what it was, or what `fits`."""
     header = database.header
-    if header.get("source") == source:
+    if header and (header["source"] == source or fits(header["source"])):
         return header["position"]
     if header.get("units") or header.get("events"):  # an empty state, as after a mistyped topic, is free for any
         with database.naming_errors():
@@ -38,77 +49,53 @@ def saved_position(database: Database, source: str) -> Any:
 
 
 class Ledger:
-    """Fills an empty fleet from a database, and keeps the two in step. Without one, it only queues the events."""
+    """Keeps some books in step with a database. Without one, it only queues the events."""
 
-    def __init__(
-        self, fleet: Fleet, database: Database | None, source: str, buffer: ReorderBuffer | None = None
-    ) -> None:
-        self.fleet, self.database, self.source = fleet, database, source
-        self.notes: dict[Any, Note] = {}
-        self.buffers: defaultdict[Clock | None, ReorderBuffer] = defaultdict(ReorderBuffer)
-        if buffer is not None:
-            self.buffers[None] = buffer
+    def __init__(self, database: Database | None, source: str) -> None:
+        self.database, self.source = database, source
+        self.lock = threading.RLock()  # held while detectors change, against those who look from other threads
+        self.books: dict[str, Book] = {}  # the rows of one that is not open stay in the file as they are
+        self.alerts: dict[AlertName, Alert] = {}
         self.pending: list[Record] = []  # not yet committed
+        self.moved = False  # the position has changed in a way that is worth a commit
         self.cost = 0.0  # of the latest commit, in seconds
         self.committed_at = time.monotonic()
         header = database.header if database else {}
         self.events: int = header.get("events", 0)  # committed
         self.handed: dict[str, int] = dict(header.get("handed", {}))  # the last event that each consumer has taken
-        self._retired: int = header.get("retired", 0)  # the most events that a removed key had
-        self._changed: dict[Any, None] = {}
-        self._rows: dict[Any, int] = {}  # each saved key's row
-        self._last_row = 0
-        self._checksums: dict[Any, int] = {}  # of those rows
-        self._sum = 0
+        self.retired: int = header.get("retired", 0)  # the most events that a removed key had
+        self.last_row = self._units = self._sum = 0
+        self._changed_alerts: set[AlertName] = set()
+        self._alert_checksums: dict[AlertName, int] = {}
         self._latest: list[Record] = []  # without a file, the events that may still be wanted
         if database is not None:
-            saved_position(database, source)
             with database.naming_errors():
                 self._restore(database)
 
-    def touch(self, keys: Iterable[Any]) -> None:
-        """Mark keys for the next commit."""
+    def open(self, name: str, fleet: Fleet, **more: Any) -> Book:
+        """Fill an empty fleet with the keys that were committed under this name. `Book` explains the rest."""
+        book = Book(self, name, fleet, **more)
         if self.database is not None:
-            self._changed.update(dict.fromkeys(keys))
+            with self.database.naming_errors():
+                book.restore(self.database)
+        self.books[name] = book
+        return book
 
-    def note(self, key: Any) -> Note:
-        return self.notes.get(key) or self.notes.setdefault(key, Note(events=self._retired))
-
-    def add(self, event: Any) -> None:
-        """Queue an event. Its id rests on its key's own readings alone, so any run over them gives the same."""
-        fields, detector = event_fields(event), self.fleet[event.key]
-        note, seconds = self.note(event.key), read_time(event.time)[0]
-        cleared = fields.get("kind") == "cleared"
-        if getattr(detector, "clears", False):
-            fields["state"] = "cleared" if cleared else "alarmed"
-            if not cleared and not math.isnan(note.level) and note.level != event.level:
-                self.add(replace(event, level=note.level, kind="cleared"))  # it has jumped across a band
-        note.events += 1
-        if not cleared:
-            note.fired, note.level = seconds, fields.get("level", math.nan)
-        line = to_json(fields)
+    def set_alert(self, name: AlertName, alert: Alert | None) -> None:
+        if alert is None:
+            del self.alerts[name]
+        else:
+            self.alerts[name] = alert
         if self.database is not None:
-            facts = f"{to_json(event.key)} {seconds} {note.level} {note.events}"
-            line = f'{{"id": "{blake2b(facts.encode(), digest_size=10).hexdigest()}", {line[1:]}'
-        self.pending.append(Record(line, what_happened(event, detector)))
-        if cleared:
-            note.level = math.nan
-
-    def remove(self, key: Any) -> None:
-        if key in self.fleet:
-            del self.fleet[key]
-        for buffer in self.buffers.values():
-            buffer.drop(key)
-        if note := self.notes.pop(key, None):
-            self._retired = max(self._retired, note.events)  # so that no id comes twice if the key returns
-        self.touch([key])
+            self._changed_alerts.add(name)
 
     @property
     def unsaved(self) -> bool:
         """Whether a commit would store anything but the position."""
         if self.database is None:
             return bool(self.pending)
-        return bool(self.pending or self._changed or self.handed != self.database.header.get("handed"))
+        changed = self.pending or self._changed_alerts or any(book.changed for book in self.books.values())
+        return bool(changed or self.moved or self.handed != self.database.header.get("handed"))
 
     def wait(self, least: float, costs: float) -> float:
         """The seconds until a commit is due, if `least` seconds and `costs` times its own time go between two."""
@@ -118,13 +105,13 @@ class Ledger:
         """Store the changed keys, the queued events and the position. After an error it can be called again."""
         started = time.monotonic()
         if self.database is None:
-            wanted = min(self.events - min(self.handed.values(), default=0), KEPT_EVENTS)
+            wanted = min(max(self.events - min(self.handed.values(), default=0), SHOWN_EVENTS), KEPT_EVENTS)
             del self._latest[: max(len(self._latest) - wanted, 0)]
             self._latest += self.pending
         else:
             self._write(self.database, position)
         self.events += len(self.pending)
-        self.pending = []
+        self.pending, self.moved = [], False
         self.committed_at = time.monotonic()
         self.cost = self.committed_at - started
 
@@ -137,62 +124,53 @@ class Ledger:
         first = max(number - gone, 0)
         return gone + first, self._latest[first : first + limit]
 
-    def hand_out(self, consumer: str = "output") -> Iterator[list[Record]]:
-        """The committed events that a consumer has not had. A page counts as taken when the next is asked for."""
-        while self.handed.get(consumer, 0) < self.events:
-            before, records = self.events_after(self.handed.get(consumer, 0))
-            yield records
-            self.handed[consumer] = before + len(records)
+    def events_of(self, key: Any, limit: int) -> list[Record]:
+        """A key's latest events, the newest first. Any thread may ask."""
+        text = f'"key": {to_json(key)}, '
+        if self.database is not None:
+            return self.database.search(text, limit)
+        return [record for record in self._latest[::-1] if text in record.line][:limit]
 
     def _restore(self, database: Database) -> None:
-        self._codec = Codec(self.fleet, database.rows("kinds"))
-        for row in database.rows("units"):
-            key, detector, held, note, tied = self._codec.unit(row)
-            if detector is not None:
-                self.fleet[key] = detector
-            if note is not None:
-                self.notes[key] = note
-            if held:
-                self.buffers[note.form.clock if note else None].load(key, held, tied)
-            self._rows[key] = self._last_row = row[0]
-            self._checksums[key] = row[-1]
-        self._sum = sum(self._checksums.values())
-        if len(self._rows) != database.header.get("units", 0):
+        self.kinds = Kinds(database.rows("kinds"))
+        for text, content, checksum in database.rows("alerts"):
+            if zlib.crc32(f"{text}{content}".encode()) != checksum:
+                raise damaged("an alert does not match its checksum")
+            name = AlertName(*hashable(json.loads(text)))
+            self.alerts[name], self._alert_checksums[name] = Alert(*json.loads(content)), checksum
+        self._units, self.last_row, self._sum = database.totals("units")
+        self._sum += database.totals("histories")[2] + sum(self._alert_checksums.values())
+        if self._units != database.header.get("units", 0):
             raise damaged("some keys are missing")
         if self._sum != database.header.get("sum", self._sum):  # format 1 has none
             raise damaged("its keys are from another moment than its position")
 
     def _write(self, database: Database, position: Any) -> None:
-        detectors, rows = self.fleet.detectors, self._rows
-        present, gone = [], []
-        for key in self._changed:
-            if key in detectors or key in self.notes or key in self.buffers[None]:
-                if key not in rows:
-                    rows[key] = self._last_row = self._last_row + 1
-                present.append(key)
-            elif key in rows:
-                gone.append(key)
-        present.sort(key=rows.__getitem__)  # each page is then written once
+        header = {"source": self.source, "position": position, "handed": self.handed, "retired": self.retired}
+        header |= {"units": self._units, "sum": self._sum}
+        checksums: dict[AlertName, int] = {}
 
-        header = {"source": self.source, "position": position, "handed": self.handed}
-        header |= {"units": len(rows) - len(gone), "retired": self._retired}
-        header["sum"] = self._sum - sum([self._checksums.get(key, 0) for key in self._changed])
-        checksums: dict[Any, int] = {}
+        def changes() -> Iterator[Changes]:
+            for book in self.books.values():
+                yield from book.changes(header)
+            rows, gone = [], []
+            for name in self._changed_alerts:
+                if name in self.alerts:
+                    text, content = to_json(name), to_json(self.alerts[name])
+                    checksums[name] = zlib.crc32(f"{text}{content}".encode())
+                    rows.append((text, content, checksums[name]))
+                else:
+                    gone.append(to_json(name))
+                header["sum"] += checksums.get(name, 0) - self._alert_checksums.get(name, 0)
+            yield Changes("alerts", rows, gone)
+            yield Changes("kinds", self.kinds.unsaved, ())
 
-        def units() -> Iterator[tuple[Any, ...]]:
-            for key in present:
-                note = self.notes.get(key)
-                held = self.buffers[note.form.clock if note else None].dump(key)
-                row = self._codec.row(rows[key], key, detectors.get(key), held, note)
-                checksums[key] = row[-1]
-                yield row
-            header["sum"] += sum(checksums.values())
-
-        database.commit(header, self._codec.unsaved, units(), [rows[key] for key in gone], self.pending)
-        self._sum = database.header["sum"]
-        self._checksums.update(checksums)
-        for key in gone:
-            del rows[key]
-            self._checksums.pop(key, None)
-        self._codec.unsaved.clear()
-        self._changed = {}
+        database.commit(header, changes(), self.pending)
+        self._units, self._sum = header["units"], header["sum"]
+        for book in self.books.values():
+            book.committed()
+        for name in self._changed_alerts:
+            self._alert_checksums.pop(name, None)
+        self._alert_checksums |= checksums
+        self._changed_alerts.clear()
+        self.kinds.unsaved.clear()

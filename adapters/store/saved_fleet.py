@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from streamtrack.adapters.records import to_json
 from streamtrack.adapters.store.database import Database
-from streamtrack.adapters.store.ledger import Ledger
+from streamtrack.adapters.store.ledger import Ledger, saved_position
 from streamtrack.adapters.store.units import key_text
 from streamtrack.batch import read_keys
 from streamtrack.errors import InputError
@@ -45,7 +45,9 @@ class SavedFleet:
         self.fleet = Fleet(given.template, given.templates, given.max_keys)
         self._database = Database(path)
         try:
-            self._ledger = Ledger(self.fleet, self._database, SOURCE)
+            saved_position(self._database, SOURCE)
+            self._ledger = Ledger(self._database, SOURCE)
+            self._book = self._ledger.open("", self.fleet)
         except BaseException:
             self._database.close()
             raise
@@ -70,7 +72,7 @@ class SavedFleet:
         self._check(keys, None)
         for key in keys:
             if key not in self.fleet:
-                self._ledger.remove(key)
+                self._book.remove(key)
             elif self.fleet[key].settings() != self.fleet.templates.get(key, self.fleet.template).settings():
                 raise InputError(f"the key {key!r:.60} has other settings than its template, and cannot be saved")
         return self._commit(keys, [], None)
@@ -108,9 +110,9 @@ class SavedFleet:
 
     def _commit(self, keys: Any, events: list[Any], position: Any) -> list[dict[str, Any]]:
         ledger = self._ledger
-        ledger.touch(keys)
+        self._book.touch(keys)
         for event in events:
-            ledger.add(event)
+            self._book.add(event)
         if position is not None:
             self.position = json.loads(to_json(position))
         ledger.handed["output"] = self._returned

@@ -3,13 +3,15 @@
 What `Detector.to_bytes` would repeat for every key, the class, the settings and the layout, is stored once as a kind.
 So a commit writes little but numbers, and restored trackers share their settings as new ones do. A kind with no layout
 is of format 1; its rows stay as they are until their keys next change.
+
+A part of a detector that counts its `changes`, as a history does, has a row of its own, written when that moves.
 """
 
 import json
 import math
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple
@@ -18,8 +20,9 @@ from streamtrack.adapters.records import to_json
 from streamtrack.adapters.store.database import damaged
 from streamtrack.clock import Clock
 from streamtrack.errors import InputError
-from streamtrack.fleet import Fleet
-from streamtrack.state import Layout
+from streamtrack.panel import Panel
+from streamtrack.state import Layout, codec
+from streamtrack.tracker import Tracker
 
 
 class Form(NamedTuple):
@@ -30,6 +33,7 @@ class Form(NamedTuple):
 
 
 PLAIN = Form()
+SEEDED = "(seed)"  # in place of a field: the readings so far are a recording's, and the first live one sets the form
 
 
 @dataclass(slots=True)
@@ -44,7 +48,25 @@ class Note:
     pace: float = 0.0  # about the longest recent wait for such a reading, in seconds
 
 
+class Saved(NamedTuple):
+    """What the file has of a key."""
+
+    row: int
+    checksum: int = 0
+    history_checksum: int = 0  # 0 if it has no history
+    history: tuple[Any, ...] = ()  # each part of that, with its count of changes
+
+
+class Kind(NamedTuple):
+    template: Any  # that made its detectors
+    clock: Clock | None
+    layout: Layout | None  # of a row's numbers, followed by those of its history
+    form: Form
+    has_history: bool
+
+
 class Unit(NamedTuple):
+    saved: Saved
     key: Any
     detector: Any  # None while the key's only rows are held
     order: bytes  # from `ReorderBuffer.dump`
@@ -55,83 +77,148 @@ class Unit(NamedTuple):
 def key_text(key: Any) -> str:
     """A key as JSON. One that would come back as something else is refused."""
     text = to_json(key)
-    if type(key) is not str and _hashable(json.loads(text)) != key:
+    if type(key) is not str and hashable(json.loads(text)) != key:
         raise InputError(f"only a key that is text, a number or a tuple of them can be saved, not {key!r:.40}")
     return text
 
 
+class Kinds:
+    """The kinds of all books."""
+
+    def __init__(self, rows: Iterable[tuple[int, str]]) -> None:
+        self.texts = dict(rows)
+        self.unsaved: list[tuple[int, str]] = []
+        self._ids = {text: number for number, text in self.texts.items()}
+
+    def number_of(self, text: str) -> int:
+        if text not in self._ids:
+            number = self._ids[text] = len(self._ids) + 1
+            self.texts[number] = text
+            self.unsaved.append((number, text))
+        return self._ids[text]
+
+
 class Codec:
-    """Turns the units of one fleet into rows, and back."""
+    """Turns the units of one book into rows, and back. `template` gives the one that a key now has."""
 
-    def __init__(self, fleet: Fleet, kinds: Iterable[tuple[int, str]]) -> None:
-        self.fleet = fleet
-        self.unsaved: list[tuple[int, str]] = []  # kinds
-        self._texts = dict(kinds)
-        self._ids = {text: number for number, text in self._texts.items()}
-        self._written: dict[tuple[int, Clock | None, Layout | None, Form], tuple[int, int]] = {}
-        self._read: dict[tuple[int, int], tuple[Any, Clock | None, Layout | None, Form]] = {}
+    def __init__(self, kinds: Kinds, book: str, template: Callable[[Any], Any]) -> None:
+        self.kinds, self.book, self.template = kinds, book, template
+        self._written: dict[tuple[Any, ...], tuple[int, int]] = {}
+        self._read: dict[tuple[int, Any], Kind] = {}
+        self._seeds: dict[int, int] = {}
+        self._parsed: dict[int, dict[str, Any]] = {}
 
-    def row(self, number: int, key: Any, detector: Any, order: bytes, note: Note | None) -> tuple[Any, ...]:
-        clock, layout, numbers = (None, None, ()) if detector is None else detector.snapshot()
-        template = self.fleet.templates.get(key, self.fleet.template)
-        traits = id(template), clock, layout, PLAIN if note is None else note.form
-        kind, seed = self._written.get(traits) or self._written.setdefault(traits, self._kind(template, *traits[1:]))
+    def rows(
+        self, before: Saved, key: Any, detector: Any, order: bytes, note: Note | None
+    ) -> tuple[Saved, tuple[Any, ...], tuple[Any, ...] | None]:
+        """What the file will have of a key, its row, and the row of its history if that has changed."""
+        parts = {} if detector is None else detector.parts()
+        slow = _take_slow(parts)
+        layout, numbers = codec.dump(parts) if parts else (None, [])
+        template, form = self.template(key), PLAIN if note is None else note.form
+        clock = None if detector is None else detector.clock
+        traits = template, clock, layout, form, *slow
+        if traits not in self._written:
+            self._written[traits] = self._kind(template, clock, layout, form, slow)
+        kind, seed = self._written[traits]
         text, packed, noted = key_text(key), _pack(numbers), b""
         if note is not None:
             noted = _pack([note.events, note.fired, note.level, note.heard, note.pace])
-        return number, text, kind, packed, order, noted, zlib.crc32(text.encode() + packed + order + noted, seed)
+        checksum = zlib.crc32(text.encode() + packed + order + noted, seed)
+        marks, history, history_checksum = _marks(slow), None, before.history_checksum if slow else 0
+        if slow and marks != before.history:
+            blocks = _pack(codec.dump(slow)[1])
+            history_checksum = _history_checksum(text, blocks)
+            history = before.row, blocks, history_checksum
+        row = before.row, text, kind, packed, order, noted, checksum
+        return Saved(before.row, checksum, history_checksum, marks), row, history
 
-    def unit(self, row: tuple[Any, ...]) -> Unit:
-        """The unit in a row, under the level and rule that the fleet now has for its key."""
-        _, text, kind, packed, order, noted, checksum = row
+    def unit(self, row: tuple[Any, ...], history_of: Callable[[int], Any]) -> Unit | None:
+        """The unit in a row, under the level and rule that its key now has. None if it is of another book."""
+        number, text, kind_number, packed, order, noted, checksum = row
         try:
-            seed = zlib.crc32(self._texts[kind].encode())
-            if zlib.crc32(text.encode() + packed + order + noted, seed) != checksum:
+            if kind_number not in self._seeds:
+                self._seeds[kind_number] = zlib.crc32(self.kinds.texts[kind_number].encode())
+                self._parsed[kind_number] = json.loads(self.kinds.texts[kind_number])
+            if zlib.crc32(text.encode() + packed + order + noted, self._seeds[kind_number]) != checksum:
                 raise ValueError("checksum")
         except (ValueError, TypeError, LookupError, AttributeError):
             raise damaged("a key's row does not match its checksum") from None
-        key = _hashable(json.loads(text))
-        template = self.fleet.templates.get(key, self.fleet.template)
-        if (kind, id(template)) not in self._read:
-            self._read[kind, id(template)] = _read_kind(json.loads(self._texts[kind]), template)
-        saved, clock, layout, form = self._read[kind, id(template)]
+        if self._parsed[kind_number].get("book", "") != self.book:
+            return None
+        key = hashable(json.loads(text))
+        template = self.template(key)
+        if (kind_number, template) not in self._read:
+            self._read[kind_number, template] = _read_kind(self._parsed[kind_number], template)
+        kind, saved = self._read[kind_number, template], Saved(number, checksum)
+        if kind.has_history:
+            blocks, history_checksum = history_of(number) or (None, 0)
+            if not isinstance(blocks, bytes) or _history_checksum(text, blocks) != history_checksum:
+                raise damaged("a key's history does not match its checksum")
+            packed, saved = packed + blocks, Saved(number, checksum, history_checksum)
         detector = note = None
         pairs: list[float] = []
         if packed:
-            detector = saved.spawn(key)
+            detector = kind.template.spawn(key)
             try:
-                detector.restore((clock, layout, _unpack(packed)))
+                detector.restore((kind.clock, kind.layout, _unpack(packed)))
             except InputError:
                 raise damaged(f"the numbers of the key {key!r:.60} do not fit its model") from None
-            detector = detector if saved is template else detector.retuned(template)
+            if kind.template is not template:
+                detector = template.after(detector) if isinstance(template, Panel) else detector.retuned(template)
+            elif kind.has_history:
+                saved = saved._replace(history=_marks(_take_slow(detector.parts())))
         if noted:
             events, fired, level, heard, *pairs = _unpack(noted)
             pace = pairs.pop() if len(pairs) % 2 else 0.0  # format 1 has pairs in its place
-            note = Note(form, int(events), fired, level, heard, pace)
-        return Unit(key, detector, order, note, tuple(map(complex, pairs[::2], pairs[1::2])))
+            note = Note(kind.form, int(events), fired, level, heard, pace)
+        return Unit(saved, key, detector, order, note, tuple(map(complex, pairs[::2], pairs[1::2])))
 
-    def _kind(self, template: Any, clock: Clock | None, layout: Layout | None, form: Form) -> tuple[int, int]:
-        shared = {"class": type(template).__name__, "settings": template.settings(), "clock": _clock_json(clock)}
-        text = to_json(shared | {"layout": layout, "form": [_clock_json(form.clock), form.field]})
-        if text not in self._ids:
-            self._ids[text] = len(self._ids) + 1
-            self.unsaved.append((self._ids[text], text))
-        return self._ids[text], zlib.crc32(text.encode())
+    def _kind(
+        self, template: Any, clock: Clock | None, layout: Layout | None, form: Form, slow: dict[str, Any]
+    ) -> tuple[int, int]:
+        kind = {"class": type(template).__name__, "settings": template.settings(), "clock": _clock_json(clock)}
+        kind |= {"layout": layout, "form": [_clock_json(form.clock), form.field]}
+        kind |= ({"history": codec.dump(slow)[0]} if slow else {}) | ({"book": self.book} if self.book else {})
+        text = to_json(kind)
+        return self.kinds.number_of(text), zlib.crc32(text.encode())
 
 
-def _read_kind(kind: dict[str, Any], template: Any) -> tuple[Any, Clock | None, Layout | None, Form]:
-    """The template that made a kind's detectors, which is the present one if nothing has changed."""
-    if kind["class"] != type(template).__name__:
+def _take_slow(parts: dict[str, Any]) -> dict[str, Any]:
+    return {name: parts.pop(name) for name in [name for name, part in parts.items() if hasattr(part, "changes")]}
+
+
+def _marks(slow: dict[str, Any]) -> tuple[Any, ...]:
+    return tuple([(name, part, part.changes) for name, part in slow.items()])
+
+
+def _history_checksum(key: str, blocks: bytes) -> int:
+    return zlib.crc32(blocks, zlib.crc32(key.encode())) + 1  # never 0
+
+
+def _read_kind(kind: dict[str, Any], template: Any) -> Kind:
+    """Its template is the present one if nothing has changed. A panel can go on from any other, or from a tracker."""
+    saved, any_will_do = template, isinstance(template, Panel)
+    if any_will_do and kind["class"] == Tracker.KIND:
+        saved = Tracker.from_settings(kind["settings"])
+    elif kind["class"] != type(template).__name__:
         raise InputError(f"it holds {kind['class']} objects, not {type(template).__name__} objects")
-    saved = template
-    if to_json(kind["settings"]) != to_json(template.settings()):
+    elif to_json(kind["settings"]) != to_json(template.settings()):
         saved = template.from_settings(kind["settings"])
-        if not hasattr(saved, "retuned"):
-            raise InputError(f"it was made with other settings, {kind['settings']}: use those, or a new state file")
-        if saved.model.to_dict() != template.model.to_dict():
-            was, now = (tracker.model.to_dict() or "all learned" for tracker in (saved, template))
-            raise InputError(f"it was made with another model ({was}, not {now}): use that one, or a new state file")
-    return saved, _clock(kind["clock"]), kind.get("layout"), Form(_clock(kind["form"][0]), kind["form"][1])
+        if not any_will_do:
+            _require_same_model(saved, template)
+    layout = kind.get("layout")
+    if "history" in kind:
+        layout = to_json(json.loads(kind["layout"]) | json.loads(kind["history"]))
+    return Kind(saved, _clock(kind["clock"]), layout, Form(_clock(kind["form"][0]), kind["form"][1]), "history" in kind)
+
+
+def _require_same_model(saved: Any, template: Any) -> None:
+    if not hasattr(saved, "retuned"):
+        raise InputError(f"it was made with other settings, {saved.settings()}: use those, or a new state file")
+    if saved.model.to_dict() != template.model.to_dict():
+        was, now = (f"{tracker.model.to_dict() or 'all learned'!s:.200}" for tracker in (saved, template))
+        raise InputError(f"it was made with another model ({was}, not {now}): use that one, or a new state file")
 
 
 def _clock_json(clock: Clock | None) -> Any:
@@ -153,5 +240,5 @@ def _unpack(data: bytes) -> tuple[float, ...]:
     return struct.unpack_from(f"<{len(data) // 8}d", data)
 
 
-def _hashable(saved: Any) -> Any:
-    return tuple(map(_hashable, saved)) if isinstance(saved, list) else saved
+def hashable(saved: Any) -> Any:
+    return tuple(map(hashable, saved)) if isinstance(saved, list) else saved

@@ -1,6 +1,5 @@
 """The table that `watch` keeps at the foot of a terminal."""
 
-import math
 import sys
 import time
 from typing import Self
@@ -10,20 +9,19 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from streamtrack.adapters.live.monitor import Monitor
-from streamtrack.adapters.live.outlook import nearest
+from streamtrack.adapters.live.outlook import Standings, watched
+from streamtrack.adapters.live.service import Service
 from streamtrack.cli.output import cell, printable
-from streamtrack.cli.report import duration_text, estimate_text
-from streamtrack.clock import DATETIMES
-from streamtrack.standing import DOUBTFUL, Standing, in_sight, rank
+from streamtrack.cli.report import estimate_text
+from streamtrack.standing import Standing
 
 MOST_ROWS = 30
 PERIOD = 0.5  # seconds between drawings, unless they take more than a tenth of that
 
 
 class LiveTable:
-    def __init__(self, monitor: Monitor) -> None:
-        self.monitor = monitor
+    def __init__(self, service: Service) -> None:
+        self.service, self._standings = service, Standings(PERIOD)
         self.console = Console(stderr=True, highlight=False, markup=False, emoji=False)
         # Events go straight to standard output, so that they are never wrapped. `hide` makes room for them.
         self.live = Live(console=self.console, auto_refresh=False, redirect_stdout=False)
@@ -52,42 +50,35 @@ class LiveTable:
             self._due = started + max(PERIOD, 10 * (time.monotonic() - started))
 
     def _build(self) -> Table:
-        monitor, room = self.monitor, max(1, min(MOST_ROWS, self.console.height - 8))
-        with monitor.lock:
-            standings = rank(nearest(monitor, 2 * room), room)
-        keys = len(monitor.fleet)
-        shown = f"the nearest {len(standings)} of " if keys > len(standings) else ""
+        feeds, named = self.service.feeds, self.service.rules.named
+        rows, room = list(watched(feeds)), max(1, min(MOST_ROWS, self.console.height - 8))
+        ranked, keys = self._standings.ranked(rows, room), sum(len(feed.book.fleet) for feed in feeds)
+        counts = "; ".join(f"{feed.stream.book}{': ' * named}{feed.counts}" for feed in feeds)
         table = Table(box=None, pad_edge=False, caption_justify="left", min_width=min(72, self.console.width))
-        table.caption = f"{shown}{keys:,} key{'s' * (keys != 1)}; {monitor.counts}"
-        table.add_column("key", no_wrap=True, max_width=max(10, self.console.width - 72))
+        shown = f"the nearest {len(ranked)} of " if len(rows) > len(ranked) else ""
+        table.caption = printable(f"{shown}{keys:,} key{'s' * (keys != 1)}; {counts}")
+        table.add_column("rule and key" if named else "key", no_wrap=True, max_width=max(10, self.console.width - 66))
         for name in ("estimate", "+-", "state", "rejected", "time left", "last heard"):
             table.add_column(name, no_wrap=True, justify="left" if name == "state" else "right")
-        for standing in standings:
-            age = max(0.0, time.time() - monitor.ledger.notes[standing.key].heard)
+        for row, standing in ranked:
+            name = "-" if standing.key is None else _briefly(row.labels) if named else standing.key
             table.add_row(
-                Text("-" if standing.key is None else printable(standing.key)),
-                estimate_text(standing, monitor.fleet[standing.key]),
+                Text(printable(f"{row.rule} {name}" if named else name)),
+                estimate_text(standing, row.tracker),
                 cell(float(f"{standing.std:.2g}")),
                 _state(standing),
                 f"{standing.rejected:,}",
-                self._time_left(standing),
-                f"{duration_text(round(age), DATETIMES)} ago" if age >= 1.5 else "now",
+                row.time_left(standing),
+                row.heard,
             )
         return table
-
-    def _time_left(self, standing: Standing) -> str:
-        tracker = self.monitor.fleet[standing.key]
-        if standing.time_left > 0 and not in_sight(standing.time_left, tracker.now, tracker.clock):
-            return "not in sight"
-        if standing.time_left > 0 and standing.never > DOUBTFUL:
-            return f"{standing.never:.0%} never"
-        if not standing.time_left > 0:
-            return "crossed" if standing.alarmed else "-" if math.isnan(standing.time_left) else "none"
-        untimed = self.monitor.ledger.notes[standing.key].form.clock is None
-        return duration_text(standing.time_left, tracker.clock) + " readings" * untimed
 
 
 def _state(standing: Standing) -> Text:
     if standing.alarmed:
-        return Text("ALARM", "bold red")
+        return Text("ALARM", "bold red") if standing.crossed else Text("WARNING", "bold yellow")
     return Text(f"{standing.in_doubt} in doubt", "yellow") if standing.in_doubt else Text("ok", "green")
+
+
+def _briefly(labels: dict[str, str]) -> str:
+    return " ".join(value for name, value in labels.items() if name != "__name__") or labels.get("__name__", "-")

@@ -1,7 +1,7 @@
 """`track --state`: a replay that commits as it goes, and goes on from its last commit."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,55 +10,51 @@ import numpy as np
 
 from streamtrack.adapters.files import Recording
 from streamtrack.adapters.files.tally import counted
+from streamtrack.adapters.live.runner import Intake, Runner
+from streamtrack.adapters.live.sinks import Outlet
+from streamtrack.adapters.live.sinks.console import ConsoleSettings
 from streamtrack.adapters.store.database import Database
 from streamtrack.adapters.store.ledger import Ledger, saved_position
 from streamtrack.batch import Batch, Keys
+from streamtrack.cli.events import show
 from streamtrack.cli.output import say
-from streamtrack.cli.report import print_records
-from streamtrack.cli.source_options import SourceOptions, replay
+from streamtrack.cli.source_options import replay
 from streamtrack.cli.traces import Traces
 from streamtrack.clock import Time, Timeline
-from streamtrack.ordering import ReorderBuffer
-
-SOURCE = "a recording read by `track`"
 
 
-class SavedReplay:
-    def __init__(self, state: Path, file: Path, source: SourceOptions, stack: ExitStack) -> None:
-        self.database = stack.enter_context(Database(state))
-        position = saved_position(self.database, SOURCE)
-        self.recording = stack.enter_context(
-            source.open(file, resumable=True, position=position, buffer=ReorderBuffer())
-        )
+class SavedReplay(Intake):
+    """`reopen` gives the recording from a saved position, or from None. `what` says what it is."""
+
+    behind = True
+
+    def __init__(self, state: Path, what: str, reopen: Callable[[Any], Any], stack: ExitStack) -> None:
+        self.database, self.what = stack.enter_context(Database(state)), f"{what} read by `track`"
+        self.recording: Recording = stack.enter_context(reopen(saved_position(self.database, self.what)))
 
     def run(self, traces: Traces, json: bool) -> dict[Any, Time]:
         """Read to the end, and return the time of each key's latest event."""
-        recording, fleet = self.recording, traces.fleet
-        ledger = Ledger(fleet, self.database, SOURCE, recording.buffer)
+        recording, fleet, ledger = self.recording, traces.fleet, Ledger(self.database, self.what)
+        self._book = ledger.open("", fleet, buffer=recording.buffer)
+        self._traces, self._batches = traces, replay(recording)
         recording.buffer.adopt(_no_rows(recording))
         if self.database.header:
-            read = counted(recording.tally.read, "value" if recording.wide else "row")
+            read = counted(
+                sum(detector.count for detector in fleet.detectors.values()), "value" if recording.wide else "row"
+            )
             say(f"Going on after {read} and {counted(ledger.events, 'event')} in {self.database.name}")
-        _print(ledger.hand_out(), json)
-        for batch in replay(recording):
-            for event in traces.update(batch):
-                ledger.add(event)
-            ledger.touch(recording.touched)
-            # Where most keys change between any two commits, fewer commits keep their share of the time small.
-            if ledger.wait(0.0 if ledger.pending else 0.25, costs=5) <= 0:
-                ledger.commit(recording.position)
-                _print(ledger.hand_out(), json)
-        ledger.commit(recording.position)
-        _print(ledger.hand_out(), json)
-        if ledger.unsaved:
-            ledger.commit(recording.position)
-        fired = {key: note.fired for key, note in ledger.notes.items() if not math.isnan(note.fired)}
+        console = ConsoleSettings(json).open(Outlet(ledger, say, show))
+        Runner(ledger, [self], [console], lambda: recording.position).run()
+        fired = {key: note.fired for key, note in self._book.notes.items() if not math.isnan(note.fired)}
         return {key: fleet[key].clock.label(seconds) for key, seconds in fired.items()}
 
-
-def _print(pages: Iterable[Any], json: bool) -> None:
-    for page in pages:
-        print_records(page, json)
+    def turn(self, timeout: float) -> None:
+        if (batch := next(self._batches, None)) is None:
+            self.ended = True
+            return
+        for event in self._traces.update(batch):
+            self._book.add(event)
+        self._book.touch(self.recording.touched)
 
 
 def _no_rows(recording: Recording) -> Batch:

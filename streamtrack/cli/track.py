@@ -2,7 +2,9 @@
 
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from streamtrack.adapters.files import Recording
 from streamtrack.adapters.files.tally import counted
@@ -10,23 +12,27 @@ from streamtrack.cli.figure import check_plot_file
 from streamtrack.cli.fleet_options import FleetOptions, StateFile
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, refuse_overwrite, say
+from streamtrack.cli.query_options import QueryOptions
 from streamtrack.cli.report import print_events, print_standings, ranking_columns
-from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.cli.source_options import FILE_HELP, SourceOptions, replay
 from streamtrack.cli.traces import Traces
 from streamtrack.clock import NUMBERS, Time
 from streamtrack.errors import InputError
 from streamtrack.fleet import Fleet
+from streamtrack.ordering import ReorderBuffer
 from streamtrack.standing import rank
 
 
 def track(
-    file: SourceFile,
+    file: Annotated[str, Parameter(help=f"{FILE_HELP} Or Prometheus's address.", allow_leading_hyphen=True)],
     /,
     *,
     level: FleetOptions | None = None,
     source: SourceOptions | None = None,
     model: ModelOptions | None = None,
     rule: RuleOptions | None = None,
+    query: QueryOptions | None = None,
+    ca_file: Path | None = None,
     json: JsonFlag = False,
     plot: PlotFile = None,
     trace: Path | None = None,
@@ -39,6 +45,7 @@ def track(
     Example: `streamtrack track disks.csv --above 90 --plot disks.png`
 
     Args:
+        ca_file: For Prometheus over https, trust the certificates in this PEM file instead of the system's.
         trace: Write the estimate at each reading to this CSV or Parquet file.
         ranking: Write the closing table, with every key, to this CSV or Parquet file.
         top: List and draw only this many keys, those nearest to their limit.
@@ -46,21 +53,30 @@ def track(
     level, model, rule = level or FleetOptions(), model or ModelOptions(), rule or RuleOptions()
     check_plot_file(plot)
     for output in (trace, ranking):
-        refuse_overwrite(output, file, level.levels)
+        refuse_overwrite(output, Path(file), level.levels)
     if trace and ranking and trace.resolve() == ranking.resolve():
         raise InputError("--trace and --ranking need a file each")
     if top is not None and top < 0:
         raise InputError(f"--top must be 0 or more, not {top}")
     source = source or SourceOptions()
+    queried = (query or QueryOptions()).settings(file, ca_file)
+
+    def reopen(position: Any) -> Any:
+        if queried is None:
+            return source.open(file, resumable=state is not None, position=position, buffer=ReorderBuffer())
+        from streamtrack.adapters.live.sources.query_recording import QueryRecording
+
+        return QueryRecording(queried, position, say)
+
     with ExitStack() as stack:
         saved = None
         if state is not None:
             from streamtrack.cli.saved_replay import SavedReplay
 
-            if state.resolve() in [path.resolve() for path in (file, trace, ranking, plot) if path]:
+            if state.resolve() in [path.resolve() for path in (Path(file), trace, ranking, plot) if path]:
                 raise InputError(f"--state needs a file of its own, and {state} is also an input or an output")
-            saved = SavedReplay(state, file, source, stack)
-        recording = saved.recording if saved else stack.enter_context(source.open(file))
+            saved = SavedReplay(state, str(queried or "a recording"), reopen, stack)
+        recording = saved.recording if saved else stack.enter_context(reopen(None))
         write, write_ranking = (stack.enter_context(_table_file(path)) for path in (trace, ranking))
         dated = recording.dated
         fleet = level.fleet(rule, model, dated)

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from streamtrack.adapters.files import ReadOptions, read, text
-from streamtrack.adapters.live.growing import GrowingFile
-from streamtrack.adapters.live.source import Counts
+from streamtrack.adapters.live.sources import Counts, Inlet
+from streamtrack.adapters.live.sources.file import GrowingFile
 
 
 def rows_of(batches):
@@ -58,7 +58,7 @@ def follow(tmp_path):
     def call(lines, **options):
         (path := tmp_path / "log").write_text("")
         rows = []
-        with closing(GrowingFile(path, ReadOptions(**options), None, Counts(), print)) as source:
+        with closing(GrowingFile(path, ReadOptions(**options), Inlet(None, Counts(), print))) as source:
             for line in lines:
                 with path.open("a") as file:
                     file.write(line + "\n")

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 
 from streamtrack.adapters.files import ReadOptions
-from streamtrack.adapters.live.growing import GrowingFile
-from streamtrack.adapters.live.source import Counts
+from streamtrack.adapters.live.sources import Counts, Inlet
+from streamtrack.adapters.live.sources.file import GrowingFile
 from streamtrack.errors import InputError
 
 PACKERS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
@@ -22,7 +22,7 @@ class Log:
     def __init__(self, folder):
         self.path, self.written, self.read = folder / "log.csv", 0, []
         self.write()
-        self.source = GrowingFile(self.path, ReadOptions(), None, Counts(), print)
+        self.source = GrowingFile(self.path, ReadOptions(), Inlet(None, Counts(), print))
         self.look()
 
     def write(self):
@@ -48,7 +48,7 @@ class Log:
             if restart:
                 position = json.loads(json.dumps(self.source.position))
                 self.source.close()
-                self.source = GrowingFile(self.path, ReadOptions(), position, Counts(), print)
+                self.source = GrowingFile(self.path, ReadOptions(), Inlet(position, Counts(), print))
             self.read += [y for _, batch in self.source.poll(0) for y in batch.readings.tolist()]
         return self.read
 

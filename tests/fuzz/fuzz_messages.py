@@ -10,8 +10,8 @@ import warnings
 
 import atheris
 
-with atheris.instrument_imports(include=["streamtrack.adapters.live.messages"]):
-    from streamtrack.adapters.live.messages import MessageParser
+with atheris.instrument_imports(include=["streamtrack.adapters.live.mqtt.messages"]):
+    from streamtrack.adapters.live.mqtt.messages import MessageParser
 from streamtrack import Tracker
 from streamtrack.adapters.files import ReadOptions
 from streamtrack.errors import InputError

@@ -2,10 +2,11 @@ rule_files: [../../examples/alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      - { series: 'streamtrack_alarmed{key="a"}', values: "0x20 1x20" }
-      - { series: 'streamtrack_time_left_seconds{key="a"}', values: "7200x20 0x20" }
-      - { series: 'streamtrack_alarmed{key="b"}', values: "0x40" }
-      - { series: 'streamtrack_time_left_seconds{key="b"}', values: "900000x40" }
+      - { series: 'streamtrack_warned{key="a", rule="Filling"}', values: "1x20 0x20" }
+      - { series: 'streamtrack_crossed{key="a", rule="Filling"}', values: "0x20 1x20" }
+      - { series: 'streamtrack_level{key="a", rule="Filling"}', values: "90x41" }
+      - { series: 'streamtrack_crossed{key="b"}', values: "0x40" }
+      - { series: 'streamtrack_level{key="b"}', values: "90x40" }
       - { series: 'streamtrack_last_reading_age_seconds{key="b"}', values: "0+60x40" }
       - { series: streamtrack_readings_total, values: "0+60x40" }
       - { series: streamtrack_bad_readings_total, values: "0+10x40" }
@@ -19,13 +20,13 @@ tests:
       - eval_time: 18m
         alertname: LimitNear
         exp_alerts:
-          - exp_labels: { severity: warning, key: a }
-            exp_annotations: { summary: a is expected to cross its limit in 2h 0m 0s }
+          - exp_labels: { severity: warning, key: a, rule: Filling }
+            exp_annotations: { summary: a is expected to cross 90 soon }
       - eval_time: 30m
         alertname: LimitCrossed
         exp_alerts:
-          - exp_labels: { severity: critical, key: a }
-            exp_annotations: { summary: a has crossed its limit }
+          - exp_labels: { severity: critical, key: a, rule: Filling }
+            exp_annotations: { summary: a has crossed 90 }
       - eval_time: 30m
         alertname: SensorSilent
         exp_alerts:
@@ -40,4 +41,4 @@ tests:
         alertname: WatchIsDeaf
         exp_alerts:
           - exp_labels: { severity: critical }
-            exp_annotations: { summary: "streamtrack watch is down, or cannot reach its broker" }
+            exp_annotations: { summary: "streamtrack watch is down, or cannot reach a source" }

@@ -5,8 +5,8 @@ import pytest
 
 from streamtrack import InputError
 from streamtrack.adapters.files import ReadOptions
-from streamtrack.adapters.live.address import read_address
-from streamtrack.adapters.live.messages import MessageParser
+from streamtrack.adapters.live.mqtt.address import read_address
+from streamtrack.adapters.live.mqtt.messages import MessageParser
 
 NEW_YEAR = 1767225600.0
 ZONED, NAIVE = "dates with a time zone", "dates without a time zone"

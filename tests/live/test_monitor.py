@@ -14,10 +14,12 @@ from running import csv
 
 from streamtrack import Fleet, InputError, Model, Tracker
 from streamtrack.adapters.files import ReadOptions
-from streamtrack.adapters.live.growing import GrowingFile
+from streamtrack.adapters.live.feed import Feed
 from streamtrack.adapters.live.monitor import Monitor
-from streamtrack.adapters.live.outlook import TimesLeft, nearest
-from streamtrack.adapters.live.source import Counts
+from streamtrack.adapters.live.outlook import Standings, nearest, watched
+from streamtrack.adapters.live.rules import Stream
+from streamtrack.adapters.live.sources import Counts, Inlet, Source, SourceSettings
+from streamtrack.adapters.live.sources.file import GrowingFile
 from streamtrack.adapters.store import Database, Ledger
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch, read_keys
@@ -28,7 +30,12 @@ EXACT = Model(drift=0, volatility=1, noise=0)
 
 def monitor_of(template=None, database=None, **more):
     fleet = Fleet(template or Tracker(above=10, model=EXACT), **more)
-    return Monitor(Ledger(fleet, database, "a test"), Counts())
+    return Monitor(Ledger(database, "a test").open("", fleet), Counts())
+
+
+def feed_of(monitor, **more):
+    source = Source(Inlet(None, monitor.counts, print))
+    return Feed(Stream("", SourceSettings(), **more), source, monitor.book, print, False, False, True)
 
 
 def give(monitor, rows, clock=NUMBERS):
@@ -38,7 +45,7 @@ def give(monitor, rows, clock=NUMBERS):
 
 
 def queued(monitor, *names):
-    return [tuple(json.loads(record.line)[name] for name in names) for record in monitor.ledger.pending]
+    return [tuple(json.loads(record.line)[name] for name in names) for record in monitor.book.ledger.pending]
 
 
 @given(
@@ -84,7 +91,7 @@ def test_a_redelivered_wild_time_does_not_confirm_itself_after_a_restart(tmp_pat
             monitor = monitor_of(database=database)
             give(monitor, rows + more)
             found = queued(monitor, "time")
-            monitor.ledger.commit(None)
+            monitor.book.ledger.commit(None)
     assert (found, monitor.fleet["a"].count, monitor.counts.repeated) == ([(5,)], 6, 4)
 
 
@@ -106,27 +113,31 @@ def test_rows_that_do_not_fit_are_counted_and_the_rest_go_on():
     assert (queued(monitor, "key", "time"), monitor.counts.bad, list(monitor.fleet)) == ([("a", 2)], 3, ["a", "b"])
 
 
-def test_idle_keys_expire_from_memory_and_from_the_file(tmp_path):
+def test_idle_keys_expire_from_memory_and_from_the_file(tmp_path, monkeypatch):
     with Database(tmp_path / "state.db") as database:
         monitor = monitor_of(database=database)
         give(monitor, [(t, key, 1) for t in (0, 1, 2) for key in "abc"])
-        monitor.ledger.commit(None)
+        monitor.book.ledger.commit(None)
         time.sleep(0.002)
         middle = time.time()
         give(monitor, [(3, "a", 1), (3, "b", math.nan)])
-        assert monitor.expire(middle) == ["b", "c"]
-        monitor.ledger.commit(None)
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: middle + 60)
+            feed_of(monitor, expire=60).silence.expire(0)
+        monitor.book.ledger.commit(None)
     with Database(tmp_path / "state.db") as database:
-        ledger = monitor_of(database=database).ledger
-        assert (list(ledger.fleet), list(ledger.notes), len(ledger.buffers[NUMBERS])) == (["a"], ["a"], 1)
+        book = monitor_of(database=database).book
+        assert (list(book.fleet), list(book.notes), len(book.buffers[NUMBERS])) == (["a"], ["a"], 1)
 
 
 def test_the_nearest_keys_and_their_time_left():
     monitor = monitor_of(Tracker(above=10, model=Model(drift=1, volatility=0.1, noise=0)))
     give(monitor, [(0, "far", -50), (0, "over", 12), (0, "empty", math.nan), (0, "near", 5.5)], None)
-    assert [tracker.key for tracker in nearest(monitor, 2)] == ["over", "near"]
-    assert TimesLeft(monitor, 10).of(nearest(monitor, 9)) == pytest.approx({"far": 60, "over": 0, "near": 5}, abs=1)
-    assert TimesLeft(monitor, -1).of(nearest(monitor, 9)) == {}
+    rows = list(watched([feed_of(monitor)]))
+    assert [row.tracker.key for row in nearest(rows, 2)] == ["over", "near"]
+    left = {row.tracker.key: standing.time_left for row, standing in Standings(10).ranked(rows, 3)}
+    assert (list(left), list(left.values())) == (["over", "near", "far"], pytest.approx([0, 5, 60], abs=1))
+    assert Standings(-1).of(rows) == {}
 
 
 class Log:
@@ -136,7 +147,7 @@ class Log:
         self.path, self.restarts, self.counts, self.said = folder / "log.csv", restarts, Counts(), []
         self.path.write_text("")
         self.written, self.read = 0, []
-        self.source = GrowingFile(self.path, ReadOptions(), None, self.counts, self.said.append)
+        self.source = GrowingFile(self.path, ReadOptions(), Inlet(None, self.counts, self.said.append))
 
     def write(self, count, suffix="", header=False):
         with open(f"{self.path}{suffix}", "a") as file:
@@ -153,7 +164,7 @@ class Log:
             if self.restarts:
                 position = json.loads(json.dumps(self.source.position))
                 self.source.close()
-                self.source = GrowingFile(self.path, ReadOptions(), position, self.counts, self.said.append)
+                self.source = GrowingFile(self.path, ReadOptions(), Inlet(position, self.counts, self.said.append))
             self.read += [value for _, batch in self.source.poll(0) for value in batch.readings.tolist()]
         return self.read
 
@@ -220,10 +231,10 @@ def test_the_position_of_another_file_is_refused_but_a_moved_one_goes_on(log):
     other = log.path.with_name("other.csv")
     other.write_text(csv([(t, "b", 1) for t in range(9)]))
     with pytest.raises(InputError, match="another input"):
-        GrowingFile(other, ReadOptions(), log.source.position, Counts(), print)
+        GrowingFile(other, ReadOptions(), Inlet(log.source.position, Counts(), print))
     log.write(1)
     log.path.replace(other)
-    with closing(GrowingFile(other, ReadOptions(), log.source.position, Counts(), print)) as moved:
+    with closing(GrowingFile(other, ReadOptions(), Inlet(log.source.position, Counts(), print))) as moved:
         assert moved.poll(0)[0][1].readings.tolist() == [3]
 
 
@@ -236,12 +247,12 @@ def test_a_longer_copy_that_takes_the_place_of_the_file_is_read_on(log):
 def test_without_a_file_all_events_are_printed_and_only_those_for_an_absent_broker_are_bounded(monkeypatch):
     monkeypatch.setattr("streamtrack.adapters.store.ledger.KEPT_EVENTS", 5)
     monitor = monitor_of()
-    ledger = monitor.ledger
+    ledger = monitor.book.ledger
     ledger.handed["published"] = 0
     for _ in range(3):
         give(monitor, [(0, "a", 11), (0, "a", 0)] * 20, None)
         ledger.commit(None)
-        assert sum(map(len, ledger.hand_out())) == 20
+        assert len(ledger.events_after(ledger.events - 20)[1]) == 20
     before, waiting = ledger.events_after(0)
     assert (before, len(waiting), json.loads(waiting[0].line)["time"]) == (35, 25, 71)
 

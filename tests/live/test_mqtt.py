@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 from running import EXACT, program, until
 
-from streamtrack.adapters.live.topics import filters_of, matches, subscriptions
+from streamtrack.adapters.live.mqtt.topics import filters_of, matches, subscriptions
 
 server = pytest.mark.server
 versions = pytest.mark.parametrize("version", [(), ("--mqtt3",)])

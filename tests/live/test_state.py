@@ -98,7 +98,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(tmp_path):
 def test_events_that_were_committed_but_not_printed_come_at_the_next_run(cli, files, monkeypatch):
     file, state = files
     with monkeypatch.context() as patch:
-        patch.setattr("streamtrack.cli.saved_replay.print_records", lambda *_: sys.exit())
+        patch.setattr("streamtrack.cli.saved_replay.show", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             cli("track", file, "--above", 5, "--state", state)
     assert list(read_events(state))

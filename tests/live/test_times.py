@@ -16,9 +16,9 @@ from running import EXACT, GIVEN, by_key, csv, records, until, without_ids
 
 from streamtrack import Fleet, Model, Tracker
 from streamtrack.adapters.files import ReadOptions
-from streamtrack.adapters.live.growing import GrowingFile
 from streamtrack.adapters.live.monitor import Monitor
-from streamtrack.adapters.live.source import Counts
+from streamtrack.adapters.live.sources import Counts, Inlet
+from streamtrack.adapters.live.sources.file import GrowingFile
 from streamtrack.adapters.store import Database, Ledger, read_events
 
 START = datetime(2025, 10, 26)
@@ -46,9 +46,9 @@ def faulty(faults, key):
 def follow(file, state):
     """What `watch FILE --state` does, up to its next pause."""
     with Database(state) as database:
-        ledger = Ledger(Fleet(Tracker(above=5, model=Model(0, 0.3, 1))), database, "a test")
-        monitor = Monitor(ledger, Counts(), distinct=False)
-        source = GrowingFile(file, ReadOptions(key="sensor"), database.header.get("position"), Counts(), len)
+        ledger = Ledger(database, "a test")
+        monitor = Monitor(ledger.open("", Fleet(Tracker(above=5, model=Model(0, 0.3, 1)))), Counts(), distinct=False)
+        source = GrowingFile(file, ReadOptions(key="sensor"), Inlet(database.header.get("position"), Counts(), len))
         for form, batch in source.poll(0):
             monitor.take(form, batch)
         ledger.commit(source.position)

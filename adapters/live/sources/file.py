@@ -7,28 +7,61 @@ again under another name, also after a restart, and shows when it has been cut a
 import os
 import time
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from streamtrack.adapters.files import ReadOptions
 from streamtrack.adapters.files.opening import FORMATS, GZIP
-from streamtrack.adapters.live.lines import CHUNK, LineSource
-from streamtrack.adapters.live.rotated import Part, rotated
-from streamtrack.adapters.live.source import Arrivals, Counts, Say
+from streamtrack.adapters.live.settings import Table
+from streamtrack.adapters.live.sources import Arrivals, Inlet, Source, SourceSettings, read_options
+from streamtrack.adapters.live.sources.lines import CHUNK, LineSource, StandardInput
+from streamtrack.adapters.live.sources.rotated import Part, rotated
 from streamtrack.errors import InputError
 
 NAP = 0.02  # seconds between looks at a quiet file
 COARSE = 10**9  # nanoseconds that a packer may drop from a file's time
 
 
+@dataclass(frozen=True)
+class FileSettings(SourceSettings):
+    path: Path | None  # None for standard input
+    options: ReadOptions
+    has_history: bool = False
+
+    def __str__(self) -> str:
+        return "a file" if self.path else "standard input"
+
+    @property
+    def is_standard_input(self) -> bool:
+        return self.path is None
+
+    def of_field(self, field: str) -> Self:
+        return replace(self, options=replace(self.options, value=field))
+
+    def open(self, inlet: Inlet) -> Source:
+        return GrowingFile(self.path, self.options, inlet) if self.path else StandardInput(self.options, inlet)
+
+
+def read(table: Table) -> FileSettings:
+    path, options = None if table.get("file", str) == "-" else table.file("file"), read_options(table)
+    if path is not None and not path.is_file():
+        table.fault("file", f"there is no file {path}")
+    return FileSettings(path, options, table.get("backfill", bool, default=True) and path is not None)
+
+
 class GrowingFile(LineSource):
-    def __init__(self, path: Path, options: ReadOptions, saved: Any, counts: Counts, say: Say) -> None:
-        super().__init__(str(path), options, saved and saved["reader"], counts, say)
+    may_repeat = False  # its position is exact
+
+    def __init__(self, path: Path, options: ReadOptions, inlet: Inlet) -> None:
+        saved = inlet.saved
+        super().__init__(str(path), options, saved and saved["reader"], inlet)
         self.path = path
         self._orphan = False  # the open file has lost its name, and a copy of it has been looked for
         self._whole_path = str(path.parent.resolve() / path.name)  # its last part may be a link that moves
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a plain file: to read a pipe or a device, use `watch - < {path}`")
+        self._history = path.stat().st_size if path.exists() else 0  # bytes
         if saved is None or saved["reader"] is None:
             self._begin(Part(path))
             return
@@ -57,18 +90,27 @@ class GrowingFile(LineSource):
         deadline = time.monotonic() + timeout
         while not (data := self._read_on()) and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(NAP, left))
+        return self._take(data)
+
+    def recall(self, timeout: float) -> Arrivals:
+        """What the file held when it was opened."""
+        data = self._read_on(min(self._history - self.offset, CHUNK)) if self.offset < self._history else b""
+        self.recalled = not data or self.offset >= self._history
+        return self._take(data)
+
+    def close(self) -> None:
+        self.part.close()
+
+    def _take(self, data: bytes) -> Arrivals:
         self.behind = len(data) == CHUNK
         arrivals = self.take(data)
         if data:
             self._known = self.part.fingerprint(self.offset - len(self.rest))
         return arrivals
 
-    def close(self) -> None:
-        self.part.close()
-
-    def _read_on(self) -> bytes:
+    def _read_on(self, most: int = CHUNK) -> bytes:
         following = self._following()  # looked for first, so that the old file's last lines are read after it exists
-        data = self.part.read(CHUNK, self.offset)
+        data = self.part.read(most, self.offset)
         if self.part.fingerprint(self.offset) != self._print:
             copy = self._find(self._relatives())
             self.part.close()

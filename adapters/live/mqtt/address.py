@@ -1,10 +1,13 @@
 """Where an MQTT broker is, and how to connect to it."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from streamtrack.adapters.live.settings import Table
+from streamtrack.adapters.live.web import Secret, tls_context
 from streamtrack.errors import InputError
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -34,6 +37,51 @@ class BrokerOptions:
     "The name of the session at the broker. By default a random one, which --state keeps."
     mqtt3: bool = False
     "Speak MQTT 3.1.1, for a broker that lacks version 5. It cannot tell us that it has denied an event of --publish."
+
+
+@dataclass(frozen=True)
+class Login:
+    """A user and a password, or else how the names of their two environment variables begin."""
+
+    variables: str = CREDENTIALS
+    username: str | None = None
+    password: Secret | None = None
+
+    def __str__(self) -> str:
+        return (
+            "the username and the password"
+            if self.username
+            else f"{self.variables}_USERNAME and {self.variables}_PASSWORD"
+        )
+
+    def read(self) -> tuple[str, str | None] | None:
+        if self.username:
+            return self.username, self.password.read() if self.password else None
+        user, password = (os.environ.get(f"{self.variables}_{part}") for part in ("USERNAME", "PASSWORD"))
+        if password and not user:
+            raise InputError(f"{self.variables}_PASSWORD is set, but {self.variables}_USERNAME is not")
+        return (user, password) if user else None
+
+
+def read_connection(table: Table, broker: Broker) -> tuple[BrokerOptions, Login]:
+    """From a rules file. It may name several brokers, so none gets the password that another was meant to have."""
+    options = BrokerOptions(
+        ca_file=table.file("ca_file"),
+        cert_file=table.file("cert_file"),
+        client_id=table.get("client_id", str),
+        mqtt3=table.get("mqtt3", bool, default=False),
+    )
+    login = Login(CREDENTIALS, table.get("username", str), Secret.of(table, "password"))
+    with table.at():
+        if login.password and not login.username:
+            raise InputError("a password needs a username")
+        if options.ca_file or options.cert_file:
+            if broker.scheme != "mqtts":
+                raise InputError("--ca-file and --cert-file need an address with mqtts://")
+            tls_context(options.ca_file, options.cert_file)
+        if not login.username and login.read() and table.shared.setdefault(CREDENTIALS, broker) != broker:
+            raise InputError(f"{login} are for the first broker alone: give this one a username and a password_env")
+    return options, login
 
 
 def read_address(url: str) -> tuple[Broker, str]:

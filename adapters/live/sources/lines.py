@@ -17,7 +17,7 @@ from streamtrack.adapters.files.live import MAX_WAITING
 from streamtrack.adapters.files.tally import UNREADABLE
 from streamtrack.adapters.files.text import BOM, MAX_LINE
 from streamtrack.adapters.files.vocabulary import is_usual_name
-from streamtrack.adapters.live.source import Arrivals, Counts, Say, Source
+from streamtrack.adapters.live.sources import Arrivals, Inlet, Source
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch, Keys
 from streamtrack.errors import InputError
@@ -31,8 +31,9 @@ VACANT = "nothing in the columns used"
 class LineSource(Source):
     """Cuts bytes into whole lines and reads them as a replay would."""
 
-    def __init__(self, name: str, options: ReadOptions, saved: Any, counts: Counts, say: Say) -> None:
-        self.name, self.options, self.counts, self.say = name, options, counts, say
+    def __init__(self, name: str, options: ReadOptions, saved: Any, inlet: Inlet) -> None:
+        super().__init__(inlet)
+        self.name, self.options = name, options
         self.encoding = options.encoding or "utf-8"
         try:
             if b"\n".decode(self.encoding) != "\n":
@@ -147,8 +148,8 @@ def _stray(lines: list[str]) -> int | None:
 
 
 class StandardInput(LineSource):
-    def __init__(self, options: ReadOptions, saved: Any, counts: Counts, say: Say) -> None:
-        super().__init__("standard input", options, saved, counts, say)
+    def __init__(self, options: ReadOptions, inlet: Inlet) -> None:
+        super().__init__("standard input", options, inlet.saved, inlet)
         if sys.stdin is None:
             raise InputError("standard input is closed")
         self.descriptor = sys.stdin.fileno()

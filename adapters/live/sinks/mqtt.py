@@ -4,31 +4,63 @@ import secrets
 import sys
 import time
 from collections import deque
+from dataclasses import dataclass
 from typing import Any
 
-from streamtrack.adapters.live.address import Broker, BrokerOptions
-from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, certificate_trouble, make_client, refusal
-from streamtrack.adapters.live.source import Say
-from streamtrack.adapters.store.ledger import Ledger
+from streamtrack.adapters.live.mqtt.address import Broker, BrokerOptions, Login, read_address, read_connection
+from streamtrack.adapters.live.mqtt.client import FINAL_REFUSALS, KEEPALIVE, certificate_trouble, make_client, refusal
+from streamtrack.adapters.live.settings import Table
+from streamtrack.adapters.live.sinks import Outlet, Sink, SinkSettings
+from streamtrack.adapters.records import event_id
 from streamtrack.errors import InputError
 
-CONSUMER = "published"
+FLAG, CURSOR = "--publish", "published"
 WINDOW = 1000  # events that the client may hold
 RETRY_SECONDS = 10.0
 RESTART_SECONDS = 1.0
 
 
-class Publisher:
+@dataclass(frozen=True)
+class PublishSettings(SinkSettings):
+    broker: Broker
+    topic: str
+    options: BrokerOptions
+    login: Login
+    title: str = FLAG
+
+    def __post_init__(self) -> None:
+        if "+" in self.topic or "#" in self.topic:
+            raise InputError(f"{self.title} needs one topic, without + or #, not {self.topic!r:.60}")
+
+    @property
+    def cursor(self) -> str:
+        return CURSOR if self.title == FLAG else f"{CURSOR} {event_id(self.broker, self.topic)}"
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return (self.topic,)
+
+    def open(self, outlet: Outlet) -> Sink:
+        return Publisher(self, outlet)
+
+
+def read(table: Table) -> PublishSettings:
+    broker, topic = read_address(table.get("mqtt", str, default=""))
+    return PublishSettings(broker, topic, *read_connection(table, broker), f"mqtt {broker}/{topic}")
+
+
+class Publisher(Sink):
     """The client has a thread of its own, so that a broker that is away holds up no reading."""
 
-    def __init__(
-        self, broker: Broker, topic: str, options: BrokerOptions, credentials: str, ledger: Ledger, say: Say
-    ) -> None:
-        if "+" in topic or "#" in topic:
-            raise InputError(f"--publish needs one topic, without + or #, not {topic!r:.60}")
-        self.broker, self.topic, self.credentials, self.ledger, self.say = broker, topic, credentials, ledger, say
-        self.options = options
-        ledger.handed.setdefault(CONSUMER, ledger.events)  # earlier events were never meant for it
+    def __init__(self, settings: PublishSettings, outlet: Outlet) -> None:
+        super().__init__(settings.title, settings.cursor, outlet)
+        self.broker, self.topic, self.options, self.login = (
+            settings.broker,
+            settings.topic,
+            settings.options,
+            settings.login,
+        )
+        self.among_others = outlet.among_others
         self._retry_at = 0.0
         self._trouble: str | None = None  # written by the client's thread
         self._said: str | None = None
@@ -37,12 +69,12 @@ class Publisher:
 
     def _start(self, asking: bool) -> None:
         """A new client, for all unconfirmed events. In 3.1.1 only `asking` by a subscription shows the broker's QoS."""
-        self._sent = self.ledger.handed[CONSUMER]
+        self._sent = self.ledger.handed[self.cursor]
         self._flying: deque[tuple[int, int, str]] = deque()  # the number in the ledger, that in the client, the text
         self._answers: dict[int, Any] = {}
         self._qos: int | None = None  # once it is connected
         self._asking, self._dropped = asking, False
-        self.client = make_client(self.broker, self.options, f"streamtrack{secrets.token_hex(6)}", self.credentials)
+        self.client = make_client(self.broker, self.options, f"streamtrack{secrets.token_hex(6)}", self.login)
         self.client.on_connect, self.client.on_connect_fail = self._on_connect, self._on_connect_fail
         self.client.on_publish, self.client.on_subscribe = self._on_publish, self._on_subscribe
         self.client.on_disconnect = self._on_disconnect
@@ -51,53 +83,35 @@ class Publisher:
         self.client.loop_start()
         self._started = time.monotonic()
 
-    @property
-    def waiting(self) -> int:
-        return self.ledger.events - self.ledger.handed[CONSUMER]
-
     def pump(self) -> None:
         """Note what the broker has confirmed, and send on."""
-        if self._final and not self._ever_connected:
-            raise InputError(f"--publish: {self._trouble}")
+        if self._final and not (self._ever_connected or self.among_others):
+            raise InputError(f"{self.title}: {self._trouble}")
         if self._trouble != self._said:
             self._said = self._trouble
-            self.say(f"--publish: {self._said}; events wait for it" if self._said else "--publish: connected")
+            self.say(f"{self.title}: {self._said}; events wait for it" if self._said else f"{self.title}: connected")
         while self._flying and self._flying[0][1] in self._answers and time.monotonic() >= self._retry_at:
             number, sent_as, line = self._flying.popleft()
             if (answer := self._answers.pop(sent_as)).is_failure:
-                self.say(f"--publish: {self.broker} refused an event for {self.topic!r} ({answer}); trying again")
+                self.say(f"{self.title}: {self.broker} refused an event for {self.topic!r} ({answer}); trying again")
                 self._flying.appendleft(self._send(number, line))
                 self._retry_at = time.monotonic() + RETRY_SECONDS
             else:
-                self.ledger.handed[CONSUMER] = number
+                self.ledger.handed[self.cursor] = number
         if self._qos == 0 and not self._warned:
             self._warned = True
-            self.say(f"--publish: {self.broker} takes only QoS 0, so it confirms no event, and one can be lost")
+            self.say(f"{self.title}: {self.broker} takes only QoS 0, so it confirms no event, and one can be lost")
         self._dropped = self._dropped and bool(self._flying)
         if self._dropped and time.monotonic() - self._started > RESTART_SECONDS:
             self.close()  # paho would send them again at QoS 1, which may be why the broker has dropped us
             self._start(asking=self.options.mqtt3)
         if self._sent < self.ledger.events and len(self._flying) <= WINDOW // 2 and self._qos is not None:
-            before, records = self.ledger.events_after(self._sent, WINDOW - len(self._flying))
-            if before > self._sent:
-                self.say(f"--publish: {before - self._sent:,} events waited too long and are lost: use --state")
-            for number, record in enumerate(records, before + 1):
-                self._flying.append(self._send(number, record.line))
-            self._sent = before + len(records)
-
-    @property
-    def sending(self) -> bool:
-        """Whether answers can be expected soon."""
-        return bool(self.waiting) and self.client.is_connected() and time.monotonic() >= self._retry_at
-
-    def drain(self, patience: float = 3.0) -> None:
-        """Send what is left, for as long as the broker makes progress."""
-        waiting, deadline = self.waiting, time.monotonic() + patience
-        while self.waiting and time.monotonic() < deadline:
-            time.sleep(0.005)
-            self.pump()
-            if self.waiting < waiting:
-                waiting, deadline = self.waiting, time.monotonic() + patience
+            news, self._sent = self.news(self._sent, WINDOW - len(self._flying))
+            self._flying.extend(self._send(number, record.line) for number, record in news)
+        if not self._flying:
+            self.ledger.handed[self.cursor] = self._sent
+        self.up = self.client.is_connected() and time.monotonic() >= self._retry_at
+        self.sending = self.up and bool(self.waiting)
 
     def close(self) -> None:
         self.client.on_disconnect = None
@@ -108,7 +122,7 @@ class Publisher:
         return number, self.client.publish(self.topic, line, qos=int(self._qos != 0)).mid, line
 
     def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, properties: Any) -> None:
-        self._trouble = refusal(self.broker, reason, self.credentials) if reason.is_failure else None
+        self._trouble = refusal(self.broker, reason, self.login) if reason.is_failure else None
         self._final = reason.value in FINAL_REFUSALS
         if reason.is_failure:
             return

@@ -9,22 +9,27 @@ import select
 import ssl
 import time
 import zlib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from paho.mqtt.client import MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from streamtrack.adapters.live.address import Broker, BrokerOptions
-from streamtrack.adapters.live.client import FINAL_REFUSALS, KEEPALIVE, certificate_trouble, make_client, refusal
-from streamtrack.adapters.live.messages import MessageParser, Reading
-from streamtrack.adapters.live.source import Arrivals, Counts, Say, Source
-from streamtrack.adapters.live.topics import filters_of, matches, subscriptions
-from streamtrack.batch import Batch, read_keys
+from streamtrack.adapters.files import ReadOptions, Recording
+from streamtrack.adapters.live.mqtt.address import Broker, BrokerOptions, Login, read_address, read_connection
+from streamtrack.adapters.live.mqtt.client import FINAL_REFUSALS, KEEPALIVE, certificate_trouble, make_client, refusal
+from streamtrack.adapters.live.mqtt.messages import UNIVERSAL, MessageParser, Reading
+from streamtrack.adapters.live.mqtt.topics import filters_of, matches, subscriptions
+from streamtrack.adapters.live.settings import Table
+from streamtrack.adapters.live.sources import Arrivals, Inlet, Source, SourceSettings, read_options
+from streamtrack.adapters.store.units import SEEDED, Form
+from streamtrack.batch import Batch, Keys, read_keys
 from streamtrack.clock import Timeline
 from streamtrack.errors import InputError
 
@@ -36,23 +41,72 @@ LONGEST_WAIT = 2.0  # between two attempts to connect
 MOST_STRAYS = 1000  # topics for which an earlier run's subscriptions are looked for
 
 
+@dataclass(frozen=True)
+class TopicSettings(SourceSettings):
+    broker: Broker
+    topics: tuple[str, ...]
+    options: BrokerOptions
+    reading: ReadOptions
+    login: Login = field(default_factory=Login)
+    stamps_untimed: bool = False
+    seed: Path | None = None  # a recording to learn from first
+    seed_reading: ReadOptions = field(default_factory=ReadOptions)
+
+    has_history = True  # if only an empty one
+
+    def __str__(self) -> str:
+        return f"MQTT topics {', '.join(self.topics)}"
+
+    @property
+    def identity(self) -> str:
+        return "MQTT"
+
+    def of_field(self, field: str) -> Self:
+        options = replace(self.options, client_id=self.options.client_id and f"{self.options.client_id}-{field}")
+        reading, seed_reading = (replace(each, value=field) for each in (self.reading, self.seed_reading))
+        return replace(self, options=options, reading=reading, seed_reading=seed_reading)
+
+    def open(self, inlet: Inlet) -> Source:
+        return Subscriber(self, inlet)
+
+
+def read(table: Table) -> TopicSettings:
+    addresses = [read_address(url) for url in table.texts("mqtt")]
+    if len({broker for broker, _ in addresses}) != 1:
+        raise InputError("a source has the topics of one broker")
+    broker, topics = addresses[0][0], tuple(sorted({topic for _, topic in addresses}))
+    (options, login), reading = read_connection(table, broker), read_options(table)
+    with table.at():
+        MessageParser(reading)
+    seed, seed_reading = None, ReadOptions()
+    if isinstance(table.get("seed", str, dict), str):
+        seed = table.file("seed")
+    elif "seed" in table.values:
+        part = table.part("seed")
+        seed, seed_reading = part.file("file") or table.path.parent, read_options(part)
+        part.finish()
+    if seed is not None and not seed.is_file():
+        table.fault("seed", f"there is no file {seed}")
+    return TopicSettings(
+        broker, topics, options, reading, login, table.values.get("time") != "none", seed, seed_reading
+    )
+
+
 class Subscriber(Source):
     mixed = True
 
-    def __init__(
-        self,
-        broker: Broker,
-        topics: list[str],
-        options: BrokerOptions,
-        parser: MessageParser,
-        saved: Any,
-        durable: bool,
-        counts: Counts,
-        say: Say,
-    ) -> None:
-        self.broker, self.topics, self.options, self.parser = broker, topics, options, parser
-        self.counts, self.say = counts, say
-        self.ignored: str | None = None  # the topic of our own events
+    def __init__(self, settings: TopicSettings, inlet: Inlet) -> None:
+        super().__init__(inlet)
+        broker, topics, options, parser = (
+            settings.broker,
+            [*settings.topics],
+            settings.options,
+            MessageParser(settings.reading),
+        )
+        self.settings, self.broker, self.topics, self.options, self.parser = settings, broker, topics, options, parser
+        saved, durable = inlet.saved, inlet.durable
+        self._ignored: set[str] = set()
+        self._has_rule: Callable[[Any], object] = bool
         self.connected = False
         self.name = options.client_id or (saved["client"] if saved else f"streamtrack{secrets.token_hex(6)}")
         self._choices = {name: getattr(parser.options, name) for name in ("value", "time", "key", "epoch")}
@@ -69,17 +123,17 @@ class Subscriber(Source):
         self._granted = 1  # the lowest QoS of those answers
         self._wanted = lru_cache(100_000)(lambda topic: any(matches(each, topic) for each in topics))
         self._strays: set[str] = set()
-        self._latest: tuple[str, bytes | bytearray] | None = None  # message
-        self._copies: set[int] = set()  # the identifiers with which it has come
+        self._latest: tuple[str, bytes] | None = None  # message
+        self._copies = frozenset[int]()  # the identifiers with which it has come
         self._retained: set[str] = set()  # the topics whose retained message has come on this connection
         self._refusal: str | None = None
         self._ever_connected = False
         self._trouble: str | None = None  # the latest that was said
         self._retry_at, self._wait = 0.0, 0.05
         session: dict[str, Any] = {"clean_session": False} if options.mqtt3 else {}
-        self.client = make_client(broker, options, self.name, manual_ack=True, **session)
+        self.client = make_client(broker, options, self.name, settings.login, **session)
         self.client.on_connect, self.client.on_subscribe = self._on_connect, self._on_subscribe
-        self.client.on_message, self.client.on_disconnect = self._on_message, self._on_disconnect
+        self.client.take, self.client.on_disconnect = self._on_message, self._on_disconnect
 
     @property
     def position(self) -> Any:
@@ -93,7 +147,7 @@ class Subscriber(Source):
         if self.client.socket() is None:
             self._connect(timeout)
         packets, deadline = 0, time.monotonic() + timeout + MOST_SECONDS
-        while self._readable(0.0 if packets else timeout):
+        while self.client.has_more or self._readable(0.0 if packets else timeout):
             self.client.loop_read()
             packets += 1
             if packets == MOST_PACKETS or time.monotonic() > deadline:
@@ -107,10 +161,32 @@ class Subscriber(Source):
         self._used = self._used or bool(readings)
         return _by_form(readings)
 
+    def recall(self, timeout: float) -> Iterator[tuple[Form, Batch]]:
+        """The whole seed in one turn, so that no commit falls within it."""
+        if self.settings.seed is None:
+            return
+        with Recording(self.settings.seed, self.settings.seed_reading) as recording:
+            clock = UNIVERSAL if recording.clock and recording.clock.zone else recording.clock
+            for batch in recording:
+                keys = batch.keys or Keys(np.zeros(len(batch), np.int32), [self._only_key()])
+                yield Form(clock, SEEDED), Batch(batch.readings, batch.times, keys)
+            recording.require_usable()
+
+    def ignore(self, topics: set[str], wanted: Callable[[Any], object]) -> None:
+        self._ignored, self._has_rule = topics, wanted
+
+    def _only_key(self) -> str | None:
+        if not self.parser.key_fields:
+            return None
+        if self.parser.key_fields != ["topic"] or len(self.topics) > 1 or {"+", "#"} & set(self.topics[0]):
+            raise InputError(
+                f"the seed {self.settings.seed} needs a column that gives each row's key, such as its topic"
+            )
+        return self.topics[0]
+
     def acknowledge(self) -> None:
         owed, self._owed = self._owed, []
-        for number in owed:
-            self.client.ack(number, 1)
+        self.client.acknowledge(owed)
 
     def close(self) -> None:
         farewell = None
@@ -121,7 +197,7 @@ class Subscriber(Source):
         self.client.disconnect(properties=farewell)
         if not self._durable and self.options.mqtt3 and self.connected:
             # In 3.1.1 a session never expires, and only a clean one of the same name ends it.
-            successor = make_client(self.broker, self.options, self.name, clean_session=True)
+            successor = make_client(self.broker, self.options, self.name, self.settings.login, clean_session=True)
             with suppress(OSError):
                 successor.connect(self.broker.host, self.broker.port)
                 successor.loop()
@@ -165,9 +241,9 @@ class Subscriber(Source):
     def _on_connect(self, _client: Any, _data: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             if reason.value in FINAL_REFUSALS and not self._ever_connected:
-                self._refusal = refusal(self.broker, reason)
+                self._refusal = refusal(self.broker, reason, self.settings.login)
             else:
-                self._report(refusal(self.broker, reason))
+                self._report(refusal(self.broker, reason, self.settings.login))
             return
         if not flags.session_present and (self._ever_connected or self._used):
             self.say(f"{self.broker} has not kept our session, so what was sent meanwhile is lost")
@@ -214,35 +290,38 @@ class Subscriber(Source):
             self._report(f"{self.broker} closed the connection")
         self.connected, self._owed = False, []
 
-    def _on_message(self, _client: Any, _data: Any, message: MQTTMessage) -> None:
-        if message.qos:
-            self._owed.append(message.mid)
+    def _on_message(
+        self, name: bytes, payload: bytes, number: int, retained: bool, identifiers: frozenset[int]
+    ) -> None:
+        if number:
+            self._owed.append(number)
         topic = "a topic that is not UTF-8"
         try:
-            topic, payload = message.topic, bytes(message.payload)
-            identifiers = set(getattr(message.properties, "SubscriptionIdentifier", ()))
+            topic = name.decode()
             self._drop_stale_subscriptions(topic, identifiers)
-            if self._wanted(topic) and topic != self.ignored and not self._is_copy(message, topic, identifiers):
+            wanted = self._wanted(topic) and topic not in self._ignored
+            if wanted and not self._is_copy(topic, payload, retained, identifiers):
                 self._readings.append(self.parser.parse(topic, payload))
         except (InputError, UnicodeDecodeError) as error:
-            self.counts.refuse(1, f"a message on {topic:.100}: {error}")
+            if self.parser.key_fields != ["topic"] or self._has_rule(topic):
+                self.counts.refuse(1, f"a message on {topic:.100}: {error}")
 
-    def _drop_stale_subscriptions(self, topic: str, identifiers: set[int]) -> None:
-        """A named session keeps the filters of earlier runs, and MQTT cannot list them. But a message betrays them."""
+    def _drop_stale_subscriptions(self, topic: str, identifiers: frozenset[int]) -> None:
+        """A session keeps the filters of earlier runs, and MQTT cannot list them. But a message betrays them."""
         stale = not self._wanted(topic) or not identifiers.issubset(self._subscribed.values())
-        if stale and self.options.client_id and topic not in self._strays and len(self._strays) < MOST_STRAYS:
+        if stale and topic not in self._strays and len(self._strays) < MOST_STRAYS:
             self._strays.add(topic)
             self._unsubscribe(filters_of(topic))
 
-    def _is_copy(self, message: MQTTMessage, topic: str, identifiers: set[int]) -> bool:
+    def _is_copy(self, topic: str, payload: bytes, retained: bool, identifiers: frozenset[int]) -> bool:
         """Whether it has just come for another subscription. An equal message that is new repeats an identifier."""
-        if message.retain:
+        if retained:
             copy = topic in self._retained
             self._retained.add(topic)
             return copy
-        identifiers = identifiers or {0}
-        copy = self._latest == (topic, message.payload) and self._copies.isdisjoint(identifiers)
-        self._latest, self._copies = (topic, message.payload), self._copies | identifiers if copy else identifiers
+        identifiers = identifiers or frozenset([0])
+        copy = self._latest == (topic, payload) and self._copies.isdisjoint(identifiers)
+        self._latest, self._copies = (topic, payload), self._copies | identifiers if copy else identifiers
         return copy
 
 

@@ -1,0 +1,166 @@
+"""A live source on its way into its book: its history first, then its readings, and what is said when they stop."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamtrack.adapters.live.alerts import Alerts
+from streamtrack.adapters.live.monitor import Monitor
+from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
+from streamtrack.adapters.live.rules import Stream
+from streamtrack.adapters.live.runner import TICK, Intake
+from streamtrack.adapters.live.silence import Silence
+from streamtrack.adapters.live.sources import Say, Source
+from streamtrack.adapters.store.book import Book
+from streamtrack.adapters.store.units import Form
+from streamtrack.batch import Batch
+from streamtrack.clock import Timeline
+from streamtrack.errors import InputError
+
+LONGEST_BACKLOG = 10.0  # seconds. For so long, readings that were waiting to be read count as one arrival
+PATIENCE = 2.0  # a reading that has been held for this long is mentioned
+WARNING_PERIOD = 10.0
+
+
+class Feed(Intake):
+    """With `stamp_untimed`, readings without a time get that of their arrival. `alone`, any error ends the run."""
+
+    def __init__(
+        self, stream: Stream, source: Source, book: Book, say: Say, backfilling: bool, stamp_untimed: bool, alone: bool
+    ) -> None:
+        self.stream, self.source, self.book, self.say, self.counts = stream, source, book, say, source.counts
+        self.stamp_untimed, self.alone, self.backfilling = stamp_untimed, alone, backfilling
+        self.alerts = Alerts(stream, book, backfilling)
+        self.monitor = Monitor(book, self.counts, source.may_repeat and not stream.stamp, self.alerts.take)
+        self.silence = Silence(stream, source, self.alerts, say)
+        self.failure: str | None = None
+        self._last_position = None if alone else source.position  # that is known to be whole
+        self._suits: set[bool] = set()
+        self._looked = time.monotonic()
+        self._warned, self._warned_of = -math.inf, self.counts.bad + self.counts.late
+        self._told, self._told_of = -math.inf, self.counts.steps
+        self._doubted: dict[str, bool] = {}  # and whether each has been mentioned
+        self._rules_checked = not stream.name
+        stamped = book.fleet.detectors.values() if stream.stamp else ()
+        self._stamped = max([detector.now for detector in stamped], default=0.0)
+
+    @property
+    def position(self) -> Any:
+        return self._last_position if self.failure else self.source.position
+
+    @property
+    def up(self) -> bool:
+        return self.source.connected and not self.failure
+
+    @property
+    def lag(self) -> float:
+        return max(time.time() - self.silence.now, 0.0)
+
+    def turn(self, timeout: float) -> None:
+        if self.failure:
+            time.sleep(timeout)
+        else:
+            self._read(timeout)
+        now = time.monotonic()
+        if now - self._looked >= PATIENCE:
+            self._mention_doubted()
+            self._check_rules()
+            self._looked = now
+        if now - self._told >= WARNING_PERIOD:
+            self._tell_of_steps()
+        if now - self._warned >= WARNING_PERIOD:
+            self._warn()
+        self.silence.tend(self.up, self.backfilling or (self.behind and self.source.present is not None))
+
+    def acknowledge(self) -> None:
+        self.source.acknowledge()
+        self.owes = False
+
+    def finish(self) -> None:
+        if self.book.ledger.database:
+            self._mention_doubted(at_once=True)  # they stay held for the next run
+        if not self.source.durable:
+            self.monitor.finish()
+        self._warn()
+        self._tell_of_steps()
+
+    def _read(self, timeout: float) -> None:
+        source = self.source
+        try:
+            arrivals = source.recall(timeout) if self.backfilling else source.poll(timeout)
+            for form, batch in arrivals:
+                self._take(form, batch)
+        except InputError as error:
+            if self.alone:
+                raise
+            self.failure, self.behind, self.owes = str(error), False, False
+            self.say(f"{error}. It is not read again until the rules are reloaded")
+            return
+        if arrivals and not self.alone:
+            self._last_position = source.position
+        self.ended, self.behind, self.owes = source.ended, source.behind, source.owes
+        if self.backfilling and source.recalled:
+            self.silence.expire(-math.inf)
+            with self.book.ledger.lock:
+                self.alerts.end_backfill()
+            self.backfilling = False
+            self.book.ledger.moved = True
+            if self.counts.taken:
+                self.say(f"Learned {len(self.book.fleet):,} series from {self.counts.taken:,} earlier readings")
+
+    def _take(self, form: Form, batch: Batch) -> None:
+        # A history has times of its own, or none that can be known.
+        if (self.stream.stamp and not (self.backfilling and form.clock)) or (self.stamp_untimed and not form.clock):
+            # Readings that come together have one time: the speed at which they are read is not the signal's.
+            if (now := time.time()) - self._stamped > (LONGEST_BACKLOG if self.behind else TICK):
+                self._stamped = now
+            times = Timeline(np.full(len(batch), self._stamped), UNIVERSAL)
+            form, batch = Form(UNIVERSAL, form.field), replace(batch, times=times)
+        dated = form.clock is not None and form.clock.dated
+        if dated not in self._suits:
+            try:
+                for rule in self.stream.rules:
+                    rule.check(dated)
+            except InputError as error:
+                if not self.source.mixed:
+                    raise
+                self.counts.refuse(len(batch), str(error))
+                return
+            self._suits.add(dated)
+        if self.source.present is None:
+            self.monitor.take(form, batch)
+        else:
+            self.monitor.take_new(form, batch)
+
+    def _check_rules(self) -> None:
+        """Once there are series, mention the rules that match none: a mistyped glob must not be silent."""
+        if self._rules_checked or self.backfilling or not len(self.book.fleet):
+            return
+        self._rules_checked = True
+        matched = {name for panel in set(self.book.fleet.templates.values()) for name in panel.members}
+        for rule in self.stream.rules:
+            if rule.name not in matched:
+                self.say(
+                    f"the rule {rule.name!r} matches no series so far; one is {next(iter(self.book.fleet))!s:.200}"
+                )
+
+    def _warn(self) -> None:
+        if count := self.counts.bad + self.counts.late - self._warned_of:
+            self.say(f"set aside{f' {count:,} readings, such as' if count > 1 else ''}: {self.counts.problem}")
+            self._warned, self._warned_of = time.monotonic(), self._warned_of + count
+
+    def _tell_of_steps(self) -> None:
+        if count := self.counts.steps - self._told_of:
+            more = f", as did {count - 1:,} more" if count > 1 else ""
+            self.say(f"{self.counts.step}{more}; the readings go on from there")
+            self._told, self._told_of = time.monotonic(), self.counts.steps
+
+    def _mention_doubted(self, at_once: bool = False) -> None:
+        doubted = self.monitor.doubted()
+        if new := sorted(text for text in doubted if not self._doubted.get(text, not at_once)):
+            more = f", and {len(new) - 1:,} more" if len(new) > 1 else ""
+            self.say(f"held until a later reading confirms the time: {new[0]}{more}")
+        self._doubted = {text: text in self._doubted for text in doubted}

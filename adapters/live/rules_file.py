@@ -1,0 +1,198 @@
+"""Reading a rules file. docs/rules.md lists its settings."""
+
+from dataclasses import fields, replace
+from datetime import date, datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from streamtrack.adapters.live import sinks, sources
+from streamtrack.adapters.live.rules import LABEL_NAME, NEVER, SERIES_SILENT, SOURCE_DOWN, Rule, Rules, Serving, Stream
+from streamtrack.adapters.live.settings import RulesError, Table
+from streamtrack.adapters.live.sinks.console import ConsoleSettings
+from streamtrack.adapters.model_file import read_model
+from streamtrack.changepoint.online import ChangeDetector
+from streamtrack.durations import SECONDS_IN, parse_duration
+from streamtrack.errors import InputError
+from streamtrack.fleet import MAX_KEYS
+from streamtrack.model import Model
+from streamtrack.tracker import Tracker
+
+MOST_TABLES = 1000  # of each kind
+TRACKER = {"above": float, "below": float, "confidence": float, "clear": float, "rearm": bool, "trend": bool}
+MODEL_NUMBERS = ("drift", "volatility", "noise", "walk_noise", "start", "drift_std", "scale", "bias", "bias_drift")
+MODEL = dict.fromkeys(MODEL_NUMBERS, float) | {"wiener": bool, "spikes": bool}
+OUR_LABELS = ("alertname", "kind", "source")
+
+
+def read_rules(path: Path) -> Rules:
+    """Raises RulesError, which lists every fault with its place."""
+    top = Table.load(path)
+    tables = {name: top.tables(name) for name in ("source", "rule", "sink")}
+    for name, found in tables.items():
+        if len(found) > MOST_TABLES or (not found and name != "sink"):
+            top.fault(name, f"a rules file needs from 1 to {MOST_TABLES:,} tables [[{name}]]")
+            del found[MOST_TABLES:]
+    streams = _by_name(tables["source"], _stream, default="source" if len(tables["source"]) == 1 else None)
+    rules = _by_name(tables["rule"], lambda table, name: _rule(table, name, streams))
+    outputs = _sinks(tables["sink"])
+    state, serving = top.file("state"), _serving(top)
+    equipped = _equip(streams, [rule for rule in rules.values() if rule], top)
+    top.finish()
+    if top.faults:
+        raise RulesError(path, [text for _, text in sorted(top.faults)])
+    return Rules(equipped, outputs, state, serving)
+
+
+def _by_name(tables: list[Table], read: Any, default: str | None = None) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for table in tables:
+        name = table.get("name", str, default=default)
+        if not name or not name.isprintable() or "/" in name or len(name) > 100:
+            table.fault("name", "it needs a name, of up to 100 characters and without a /")
+        elif name in named or name in (SERIES_SILENT, SOURCE_DOWN):
+            table.fault("name", "that name is taken")
+        named.setdefault(name or "", read(table, name))
+    return named
+
+
+def _of_its_kind(table: Table, package: Any) -> Any:
+    """The settings of a source or a sink, read by the module of the one kind that it names."""
+    kinds = [kind for kind in package.KINDS if kind in table.values]
+    if len(kinds) != 1:
+        found = f"; it has {', '.join(table.values) or 'nothing'!s:.100}"
+        table.fault("", f"it needs exactly one of the settings {', '.join(package.KINDS)}{found}")
+        return None
+    try:
+        module = import_module(f"{package.__name__}.{kinds[0]}")
+    except ModuleNotFoundError:
+        table.fault(kinds[0], f"{kinds[0]} needs an extra: pip install 'streamtrack[live]'")
+        return None
+    with table.at(kinds[0]):
+        return module.read(table)
+    return None
+
+
+def _stream(table: Table, name: str) -> Stream | None:
+    if (source := _of_its_kind(table, sources)) is None:
+        return None
+    stream = Stream(
+        name,
+        source,
+        stamp=table.values.get("time") == "arrival",
+        backfill=source.has_history,
+        stale=table.seconds("stale", None, off=NEVER),
+        expire=table.seconds("expire", source.expire, off=NEVER),
+        max_keys=table.get("max_keys", int, default=MAX_KEYS),
+    )
+    if stream.max_keys < 1:
+        table.fault("max_keys", "max_keys must be at least 1")
+    table.finish()
+    return stream
+
+
+def _rule(table: Table, name: str, streams: dict[str, Any]) -> tuple[str, str | None, Rule] | None:
+    """A rule, after the source and the field that it is for."""
+    source = table.get("source", str, default=next(iter(streams)) if len(streams) == 1 else None)
+    if source not in streams and streams:
+        table.fault("source", f"source must name one of {', '.join(map(repr, streams))!s:.200}")
+    field, stream = table.get("field", str), streams.get(source)
+    if field is not None and stream is not None:
+        with table.at("field"):
+            stream.source.of_field(field)
+    globs, own = table.part("match"), table.part("labels")
+    match = {label: globs.texts(label) for label in globs.values} | ({"key": k} if (k := table.texts("key")) else {})
+    if stream is not None and not stream.source.labelled and (others := match.keys() - {"key", "field"}):
+        table.fault("match", f"this source has no labels such as {min(others)!r:.60}: match its `key`")
+    labels = {label: own.get(label, str) for label in own.values}
+    for label in labels:
+        if not LABEL_NAME.fullmatch(label) or label.startswith("__") or label in OUR_LABELS:
+            table.fault("labels", f"a label has letters, digits and _, and is none of {OUR_LABELS}: not {label!r:.60}")
+    template: Any = None
+    dated = False
+    with table.at():
+        template, dated = (_change_detector(table), False) if table.get("change", bool) else _tracker(table)
+    table.finish()
+
+    def check(dates: bool) -> None:
+        if dated and not dates:
+            raise InputError(
+                f'the rule {name!r} counts in units of time, so its readings need dates: see time = "arrival"'
+            )
+
+    return None if template is None else (source, field, Rule(name, template, match, labels, check=check))
+
+
+def _change_detector(table: Table) -> ChangeDetector:
+    defaults = ChangeDetector().settings()
+    kinds = {name: (bool,) if isinstance(value, bool) else (float, str) for name, value in defaults.items()}
+    return ChangeDetector.from_settings({name: table.get(name, *kinds[name], default=defaults[name]) for name in kinds})
+
+
+def _tracker(table: Table) -> tuple[Tracker, bool]:
+    """A tracker, and whether its settings need times that are dates."""
+    settings, given = (
+        {name: value for name, kind in kinds.items() if (value := table.get(name, kind)) is not None}
+        for kinds in (TRACKER, MODEL)
+    )
+    if table.get("once", bool):
+        settings["rearm"] = False
+    lead, unit, file = table.get("lead", str, float, default=0), table.get("time_unit", str), table.file("model")
+    start_time, periods = table.get("start_time", float, datetime, date), []
+    for name in ("season", "seasons"):
+        value = table.get(name, str, float, list, default=[])
+        periods += value if isinstance(value, list) else [value]
+    if unit is not None and unit not in SECONDS_IN:
+        raise InputError("time_unit must be ms, s, min, hour, day, week or year")
+    per_unit = SECONDS_IN[unit or "s"]
+
+    def seconds(name: str, duration: Any) -> float:
+        return parse_duration(name, str(duration), True, per_unit)
+
+    base, per_second = read_model(file) if file else (Model(), False)
+    base = base if per_second else base.rescale_time(per_unit)
+    scaled = replace(Model(), **given).rescale_time(per_unit)
+    given = {each.name: getattr(scaled, each.name) for each in fields(Model) if each.name in given}
+    given |= {"seasons": [seconds("season", period) for period in periods]} if periods else {}
+    given |= {} if start_time is None else {"start_time": start_time}
+    given |= {"drift_std": given.get("drift_std", 0.0)} if "drift" in given else {}
+    model = replace(base, **given)
+    dated = per_second or unit is not None or any(str(each)[-1:].isalpha() for each in (lead, *periods))
+    return Tracker(model=model, lead=seconds("lead", lead), clears=True, **settings), dated
+
+
+def _equip(streams: dict[str, Any], rules: list[tuple[str, str | None, Rule]], top: Table) -> tuple[Stream, ...]:
+    """Each source with its rules, once for each field that they name."""
+    if top.faults:
+        return ()
+    equipped = []
+    for name, stream in streams.items():
+        by_field: dict[str | None, list[Rule]] = {}
+        for _, field, rule in (each for each in rules if each[0] == name):
+            by_field.setdefault(field, []).append(rule)
+        for field, own in (by_field or {None: []}).items():
+            source = stream.source if field is None else stream.source.of_field(field)
+            equipped.append(replace(stream, source=source, field=field, rules=tuple(own)))
+    if sum(stream.source.is_standard_input for stream in equipped) > 1:
+        top.fault("source", "standard input can be read only once, for one field")
+    return tuple(equipped)
+
+
+def _sinks(tables: list[Table]) -> tuple[sinks.SinkSettings, ...]:
+    found: dict[str, sinks.SinkSettings] = {}
+    for table in tables:
+        table.get("name", str)
+        if (sink := _of_its_kind(table, sinks)) is not None:
+            table.finish()
+            if table.sound and found.setdefault(sink.cursor, sink) is not sink:
+                table.fault("", "it is the same as an earlier sink")
+    found.setdefault(ConsoleSettings().cursor, ConsoleSettings())
+    return tuple(found.values())
+
+
+def _serving(top: Table) -> Serving | None:
+    port, host = top.get("metrics_port", int), top.get("metrics_host", str, default=Serving.host)
+    most, url = top.get("metrics_keys", int, default=Serving.most_keys), top.get("url", str)
+    with top.at():
+        return None if port is None else Serving(port, host, most, url)
+    return None

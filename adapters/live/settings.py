@@ -1,0 +1,149 @@
+"""The tables of a rules file. Reading one notes each fault with its line, and goes on to find the others."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from streamtrack.durations import parse_duration
+from streamtrack.errors import InputError, number
+
+MOST_BYTES = 1 << 20
+KIND_WORDS = {
+    str: "text in quotes",
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    list: "a list",
+    dict: "a table",
+}
+HEADER = re.compile(r"\s*\[\[\s*(\w+)\s*\]\]")
+
+
+class RulesError(InputError):
+    def __init__(self, path: Path, faults: list[str]) -> None:
+        super().__init__(faults[0] if len(faults) == 1 else f"{path} has {len(faults)} faults")
+        self.faults = faults
+
+
+class Table:
+    """`lines` are those of the file that hold it, by their numbers."""
+
+    def __init__(
+        self, path: Path, title: str, values: dict[str, Any], lines: dict[int, str], parent: "Table | None" = None
+    ) -> None:
+        self.path, self.title, self.values, self.lines = path, title, values, lines
+        self.faults: list[tuple[int, str]] = parent.faults if parent else []
+        self.shared: dict[str, Any] = parent.shared if parent else {}  # for checks across the whole file
+        self.sound = True
+        self._known: set[str] = set()
+
+    @classmethod
+    def load(cls, path: Path) -> "Table":
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        try:
+            if len(data) > MOST_BYTES:
+                raise ValueError(f"a rules file has at most {MOST_BYTES:,} bytes")
+            text = data.decode("utf-8-sig")
+            return cls(path, "", tomllib.loads(text), dict(enumerate(text.split("\n"), 1)))
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise RulesError(path, [f"{path}, line {line}: it is not UTF-8, as TOML must be"]) from None
+        except (ValueError, RecursionError) as error:
+            raise RulesError(path, [f"{path}: {error}"]) from None
+
+    def get(self, name: str, *kinds: type, default: Any = None) -> Any:
+        """A setting of one of these kinds, or the default."""
+        self._known.add(name)
+        value = self.values.get(name)
+        if value is None:
+            return default
+        if type(value) in kinds or (type(value) is int and float in kinds):
+            return value
+        self.fault(name, f"{name} must be {' or '.join(KIND_WORDS[kind] for kind in kinds if kind in KIND_WORDS)}")
+        return default
+
+    def texts(self, name: str) -> list[str]:
+        """One text, or a list of them."""
+        value = self.get(name, str, list, default=[])
+        if isinstance(value, list) and not all(isinstance(item, str) for item in value):
+            self.fault(name, f"{name} must be text in quotes, or a list of such")
+            return []
+        return [value] if isinstance(value, str) else value
+
+    def file(self, name: str) -> Path | None:
+        """A path, which counts from the folder of the rules."""
+        value = self.get(name, str)
+        if value is not None and (not value or "\0" in value):
+            self.fault(name, f"{name} must name a file")
+            return None
+        return None if value is None else self.path.parent / value
+
+    def seconds(self, name: str, default: Any = None, positive: bool = True, off: Any = None) -> Any:
+        """A duration such as "5m", or a number of seconds. With `off`, false is allowed too, and gives that."""
+        value = self.get(name, str, float, *([] if off is None else [bool]))
+        if isinstance(value, bool):
+            return default if value else off
+        with self.at(name):
+            if value is not None:
+                seconds = parse_duration(name, value, True, 1.0) if isinstance(value, str) else value
+                return number(name, seconds, least=0, positive=positive)
+        return default
+
+    def part(self, name: str) -> "Table":
+        """The table that a setting holds."""
+        return Table(self.path, f"{self.title}, {name}", self.get(name, dict, default={}), self.lines, self)
+
+    def tables(self, name: str) -> list["Table"]:
+        """Each `[[name]]`."""
+        self._known.add(name)
+        found = self.values.get(name, [])
+        if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):
+            self.fault(name, f"each {name} begins with a line [[{name}]], in double brackets")
+            return []
+        sections: list[dict[int, str]] = []
+        inside = False
+        for at, line in self.lines.items():
+            if (header := HEADER.match(line)) and (inside := header[1] == name):
+                sections.append({})
+            if inside:
+                sections[-1][at] = line
+        tables = []
+        for at, values in enumerate(found):
+            title = f"{name} {values['name']!r:.60}" if "name" in values else f"{name} {at + 1}"
+            lines = sections[at] if len(sections) == len(found) else self.lines
+            tables.append(Table(self.path, title, values, lines, self))
+        return tables
+
+    @contextmanager
+    def at(self, name: str = "") -> Iterator[None]:
+        """Note an error as a fault of this setting, or else of the first that its message names."""
+        try:
+            yield
+        except InputError as error:
+            named = (word for word in re.findall(r"\w+", str(error)) if word in self.values)
+            self.fault(name or next(named, ""), as_setting(str(error)))
+        except OSError as error:
+            self.fault(name, f"{error.filename}: {error.strerror}")
+
+    def fault(self, name: str, problem: str) -> None:
+        start = re.compile(rf"""\s*(\[+(\w+\.)?)?["']?{re.escape(name)}["']?\s*[=.\]]""")
+        line = next((at for at, text in self.lines.items() if name and start.match(text)), min(self.lines))
+        self.faults.append((line, f"{self.path}, line {line}{', ' * bool(self.title)}{self.title}: {problem}"))
+        self.sound = False
+
+    def finish(self) -> None:
+        """Note the settings that nobody has asked for."""
+        for name in self.values.keys() - self._known:
+            near = difflib.get_close_matches(name, sorted(self._known), 1, 0.7)
+            hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(sorted(self._known))}"
+            self.fault(name, f"there is no setting {name!r:.60}; {hint}")
+
+
+def as_setting(message: str) -> str:
+    """A message with flags such as `--ca-file` written as a rules file has them."""
+    return re.sub(r"(?<![\w-])--([a-z][a-z0-9-]+)", lambda flag: f"`{flag[1].replace('-', '_')}`", message)

@@ -1,0 +1,71 @@
+"""Where events go. Each sink has a cursor in the ledger, so none waits for another, and a kill loses nothing.
+
+A kind of sink is a module that `KINDS` names, after the setting that selects it in a rules file. Its `read(table)`
+gives `SinkSettings`, and those open a `Sink`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from streamtrack.adapters.live.sources import Say
+from streamtrack.adapters.records import Record
+from streamtrack.adapters.store.ledger import Ledger
+
+KINDS = ("alertmanager", "webhook", "mqtt", "console")
+
+Show: TypeAlias = Callable[[Sequence[Record], bool], None]  # prints events, as JSON or in words
+
+
+class Outlet(NamedTuple):
+    """What a sink is opened with."""
+
+    ledger: Ledger
+    say: Say
+    show: Show
+    among_others: bool = False  # so its failure must not end the run
+
+
+class Sink:
+    sending = False  # answers can be expected soon
+    delivered = False  # its cursor has moved, and a kill before the next commit would send someone an event again
+    up = True
+    page_url: str | None = None
+
+    def __init__(self, title: str, cursor: str, outlet: Outlet) -> None:
+        self.title, self.cursor, self.ledger, self.say = title, cursor, outlet.ledger, outlet.say
+        self.ledger.handed.setdefault(cursor, self.ledger.events)  # earlier events were never meant for it
+
+    @property
+    def waiting(self) -> int:
+        return self.ledger.events - self.ledger.handed[self.cursor]
+
+    def pump(self) -> None:
+        """Note what has been confirmed, and send on. It never waits for an answer."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Stop sending."""
+
+    def news(self, after: int, limit: int) -> tuple[list[tuple[int, Record]], int]:
+        """Of some events after a number, those to send with their own numbers; and the number of the last of all."""
+        before, records = self.ledger.events_after(after, limit)
+        if before > after:
+            self.say(f"{self.title}: {before - after:,} events waited too long and are lost: use --state")
+        return [pair for pair in enumerate(records, before + 1) if pair[1].is_news], before + len(records)
+
+
+class SinkSettings:
+    """A frozen dataclass."""
+
+    @property
+    def cursor(self) -> str:
+        """Its name in the state: a word for its kind, then any that tell it from others of that kind."""
+        raise NotImplementedError
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        """The MQTT topics that it publishes to, which no source must take for readings."""
+        return ()
+
+    def open(self, outlet: Outlet) -> Sink:
+        raise NotImplementedError

@@ -1,0 +1,139 @@
+"""Where readings come from.
+
+A kind of source is a module that `KINDS` names, after the setting that selects it in a rules file. Its `read(table)`
+gives `SourceSettings`, and those open a `Source`.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from streamtrack.adapters.files import ReadOptions
+from streamtrack.adapters.live.settings import Table
+from streamtrack.adapters.store.units import Form
+from streamtrack.batch import Batch
+from streamtrack.errors import InputError
+
+KINDS = ("file", "mqtt", "prometheus", "simulated")
+
+Say: TypeAlias = Callable[[str], None]
+Arrivals: TypeAlias = list[tuple[Form, Batch]]  # each batch has keys
+
+
+@dataclass
+class Counts:
+    """What became of the readings since the process started."""
+
+    taken: int = 0  # missing ones included
+    missing: int = 0
+    bad: int = 0
+    late: int = 0  # those with a wild time included
+    repeated: int = 0
+    problem: str | None = None  # why a recent one was bad or late
+    steps: int = 0  # of keys' clocks
+    step: str | None = None  # a recent one
+
+    def refuse(self, count: int, problem: str | None) -> None:
+        self.bad += count
+        self.problem = problem
+
+    def __str__(self) -> str:
+        taken = f"{self.taken:,} reading{'s' * (self.taken != 1)} ({self.missing:,} missing)"
+        return f"{taken}, {self.bad:,} bad, {self.late:,} late, {self.repeated:,} repeated"
+
+
+class Inlet(NamedTuple):
+    """What a source is opened with."""
+
+    saved: Any  # its position at the last commit, or None
+    counts: Counts
+    say: Say
+    durable: bool = False  # the state outlasts this run
+
+
+class Source:
+    """Reads only when it is asked to, so what comes too fast waits in the pipe, the file or the server."""
+
+    ended = False
+    behind = False  # more was waiting when `poll` returned
+    connected = True
+    mixed = False  # its readings come from many senders, so one in an unfit form says nothing of the rest
+    may_repeat = True  # it can deliver a reading twice
+    recalled = True  # all of its history has been given
+    # A source that is asked for readings at even steps knows up to when it has been read, in seconds since 1970. Each
+    # key's readings are then in order, though they may overlap those before.
+    present: float | None = None
+    step = 0.0
+
+    def __init__(self, inlet: Inlet) -> None:
+        self.counts, self.say, self.durable = inlet.counts, inlet.say, inlet.durable
+
+    def poll(self, timeout: float) -> Arrivals:
+        """What has arrived, after waiting up to `timeout` seconds for anything."""
+        raise NotImplementedError
+
+    def recall(self, timeout: float) -> Iterable[tuple[Form, Batch]]:
+        """Called in place of `poll` at a new source, until it has `recalled` its history."""
+        return self.poll(timeout)
+
+    @property
+    def position(self) -> Any:
+        """Where it stands after the latest `poll`, as a JSON value."""
+        raise NotImplementedError
+
+    @property
+    def owes(self) -> bool:
+        """Whether a sender waits for `acknowledge`."""
+        return False
+
+    def acknowledge(self) -> None:
+        """Called once all that `poll` gave has been committed."""
+
+    def ignore(self, topics: set[str], wanted: Callable[[Any], object]) -> None:
+        """Pass over the topics of our own events, and over bad messages of keys that are not wanted."""
+
+    def close(self) -> None:
+        """Let go of the source."""
+
+
+class SourceSettings:
+    """A frozen dataclass. Its `str` says what it reads, for a state that flags have made."""
+
+    has_history = False
+    labelled = False  # its series have labels
+    stamps_untimed = False  # in a rules file, readings without a time get that of their arrival
+    expire = math.inf  # seconds, by default
+
+    def open(self, inlet: Inlet) -> Source:
+        raise NotImplementedError
+
+    @property
+    def identity(self) -> str:
+        """If this changes, the same key no longer means the same quantity."""
+        return str(self)
+
+    @property
+    def is_standard_input(self) -> bool:
+        return False
+
+    def of_field(self, field: str) -> Self:
+        """The same source, for this field of its messages or column of its rows."""
+        raise InputError("this source has no fields")
+
+    def labels_of(self, key: Any) -> dict[str, str]:
+        """They tell its series apart."""
+        return {} if key is None else {"key": str(key)}
+
+
+def read_options(table: Table) -> ReadOptions:
+    """The settings that say how rows or messages are read."""
+    given: dict[str, Any] = {
+        each.name: table.get(each.name, str, int) for each in fields(ReadOptions) if each.name != "missing"
+    }
+    for name in ("encoding", "separator"):
+        given[name] = table.get(name, str) if given[name] is not None else None
+    given["time"] = "none" if given["time"] == "arrival" else given["time"]
+    with table.at():
+        return ReadOptions(**given, missing=table.get("missing", str, float, list, default=()))
+    return ReadOptions()

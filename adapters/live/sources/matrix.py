@@ -1,0 +1,128 @@
+"""A reply of Prometheus's `query_range`, as a batch whose keys spell out each series' labels.
+
+Nearly all of a reply is samples, and `json` would make three objects of each. So they are cut out and parsed as one
+column of numbers, and `json` reads what is left.
+"""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
+from streamtrack.batch import Batch, Keys
+from streamtrack.clock import Floats, Timeline
+
+# Inside a text the quote would be escaped, and the value of a label named "values" is a text.
+SAMPLES = re.compile(rb'"values"\s*:\s*\[')
+ONE_A_LINE = bytes.maketrans(b",", b"\n")
+METRIC_NAME, LABEL_NAME = re.compile(r"[a-zA-Z_:][\w:]*", re.ASCII), re.compile(r"[a-zA-Z_]\w*", re.ASCII)
+QUOTED = r'"(?:[^"\\]|\\.)*"'
+LABEL = re.compile(rf"(\w+|{QUOTED})=({QUOTED})")
+_quote = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Reply(NamedTuple):
+    batch: Batch  # a series after the other
+    warnings: list[str]
+    histograms: int  # series of those, which hold no readings
+
+
+def key_of(labels: dict[str, str]) -> str:
+    """As PromQL writes a series.
+
+    >>> labels_of(key := key_of({"__name__": "up", "job": "a"})), key
+    ({'__name__': 'up', 'job': 'a'}, 'up{job="a"}')
+    """
+    name = labels.get("__name__", "")
+    name = name if METRIC_NAME.fullmatch(name) else ""
+    pairs = [
+        f"{label if LABEL_NAME.fullmatch(label) else _quote(label)}={_quote(value)}"
+        for label, value in sorted(labels.items())
+        if not (name and label == "__name__")
+    ]
+    return f"{name}{{{','.join(pairs)}}}"
+
+
+def labels_of(key: str) -> dict[str, str]:
+    name, _, rest = key.partition("{")
+    labels = {_unquote(label): _unquote(value) for label, value in LABEL.findall(rest)}
+    return {"__name__": name} | labels if name else labels
+
+
+def read_reply(body: bytes) -> Reply:
+    """Raises ValueError, and nothing else, for what is no sound reply."""
+    rest, samples = _cut(body)
+    try:
+        content = json.loads(rest)
+        if content["status"] != "success" or content["data"]["resultType"] != "matrix":
+            raise ValueError("it holds no matrix")
+        result = content["data"]["result"] or []
+        series = [each for each in result if each.get("values") is not None]
+        if [each["values"] for each in series] != list(range(len(samples))):
+            raise ValueError("its samples are misplaced")
+        if not all(type(value) is str for each in series for value in each["metric"].values()):
+            raise ValueError("a label is not text")
+        names = [key_of(each["metric"]) for each in series]
+        "".join(names).encode()  # which refuses half of a surrogate pair
+        warnings = [str(warning) for warning in content.get("warnings") or ()]
+        histograms = sum("histograms" in each for each in result)
+    except (TypeError, LookupError, AttributeError, RecursionError):
+        raise ValueError("it has another form") from None
+    if len(set(names)) < len(names):
+        raise ValueError("a series stands twice")
+    counts = [text.count(b"[") for text in samples]
+    numbers = _numbers(b",".join(samples).translate(ONE_A_LINE, b'[]" \t\r\n'))
+    if len(numbers) != 2 * sum(counts):
+        raise ValueError("a sample is not a time and a value")
+    seconds, codes = np.ascontiguousarray(numbers[::2]), np.repeat(np.arange(len(names), dtype=np.int32), counts)
+    if not np.isfinite(seconds).all() or not ((seconds[1:] > seconds[:-1]) | (codes[1:] != codes[:-1])).all():
+        raise ValueError("its times are out of order")
+    batch = Batch(np.ascontiguousarray(numbers[1::2]), Timeline(seconds, UNIVERSAL), Keys(codes, names))
+    return Reply(batch, warnings, histograms)
+
+
+def error_of(body: bytes) -> str:
+    """What Prometheus says is wrong, if it is Prometheus that speaks."""
+    try:
+        content: Any = json.loads(body)
+        return f"{content['errorType']!s:.40}: {content['error']!s:.300}"
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return ""
+
+
+def _cut(body: bytes) -> tuple[bytes, list[bytes]]:
+    """The reply with a number in place of each series' list of samples, and what those lists hold."""
+    rest: list[bytes] = []
+    samples: list[bytes] = []
+    at = 0
+    while found := SAMPLES.search(body, at):
+        # No sample holds a brace or a colon, so the list ends at the last bracket before the next of those.
+        brace = body.find(b"}", found.end())
+        colon = body.find(b":", found.end(), max(brace, 0))
+        end = body.rfind(b"]", found.end(), max(brace if colon < 0 else colon, 0))
+        if end < 0:
+            raise ValueError("it is cut short")
+        rest += body[at : found.end() - 1], b"%d" % len(samples)
+        samples.append(body[found.end() : end])
+        at = end + 1
+    return b"".join([*rest, body[at:]]), samples
+
+
+def _numbers(lines: bytes) -> Floats:
+    if not lines.strip():
+        return np.empty(0)
+    reading = csv.ReadOptions(column_names=["number"], use_threads=False)
+    converting = csv.ConvertOptions(column_types={"number": pa.float64()}, null_values=[])
+    try:
+        column: Floats = csv.read_csv(pa.BufferReader(lines), reading, None, converting).column(0).to_numpy()
+    except pa.ArrowException:
+        raise ValueError("a sample is not a number") from None
+    return column
+
+
+def _unquote(text: str) -> str:
+    return str(json.loads(text)) if "\\" in text else text.strip('"')

@@ -1,0 +1,67 @@
+"""A query's past up to the present, for `track` to replay as it would a `Recording`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from streamtrack.adapters.files.parser import Columns
+from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
+from streamtrack.adapters.live.sources import Counts, Inlet, Say
+from streamtrack.adapters.live.sources.prometheus import Query, QuerySettings
+from streamtrack.batch import Batch
+from streamtrack.errors import InputError
+from streamtrack.ordering import ReorderBuffer
+
+MOST_FAILURES = 3  # in a row
+
+
+class QueryRecording:
+    clock, dated, wide, resumable = UNIVERSAL, True, False, True
+    columns = Columns(value="value", time="time", key="series", reference=None)
+
+    def __init__(self, settings: QuerySettings, position: Any, say: Say) -> None:
+        self.settings, self.name, self.buffer = settings, str(settings.endpoint), ReorderBuffer()
+        self.touched: Sequence[Any] = []
+        self._counts, self._resumed = Counts(), position is not None
+        self._query = Query(replace(settings, late=0.0), Inlet(position, self._counts, say))
+        self._first, self.size = self._query.cursor, max(self._query.latest() - self._query.cursor, 1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __iter__(self) -> Iterator[Batch]:
+        query = self._query
+        while not query.recalled:
+            arrivals = query.poll(0.1)
+            if query.failures >= MOST_FAILURES:
+                raise InputError(str(query.trouble or f"{self.name} gives only partial results"))
+            for _, batch in arrivals:
+                self._counts.taken += len(batch)
+                self.touched = batch.keys.names if batch.keys else []
+                yield batch
+
+    @property
+    def done(self) -> int:
+        return self._query.cursor - self._first
+
+    @property
+    def position(self) -> Any:
+        return self._query.position
+
+    def choice(self) -> str:
+        return (
+            f"{self.settings} at {self.name}, every {self.settings.step:g} s from {UNIVERSAL.text(self._first // 1000)}"
+        )
+
+    def summary(self) -> list[str]:
+        counts = self._counts
+        return [f"{counts.taken:,} samples read, {counts.missing:,} missing, {counts.bad:,} set aside"] + [
+            f"  {counts.problem}"
+        ] * bool(counts.bad)
+
+    def require_usable(self) -> None:
+        if self._counts.taken == self._counts.missing and not self._resumed:
+            raise InputError(f"{self.name} has no samples for the query in that time: check --query and --backfill")

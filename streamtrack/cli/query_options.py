@@ -1,0 +1,47 @@
+"""The options that make a Prometheus server the input of `track` or `watch`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cyclopts import Parameter
+
+from streamtrack.durations import parse_duration
+from streamtrack.errors import InputError
+
+if TYPE_CHECKING:
+    from streamtrack.adapters.live.sources.prometheus import QuerySettings
+
+VARIABLES = "STREAMTRACK_PROMETHEUS"
+
+
+@Parameter(name="*", group=f"Prometheus (credentials: {VARIABLES}_TOKEN, or _USERNAME and _PASSWORD)")
+@dataclass(frozen=True, kw_only=True)
+class QueryOptions:
+    query: str | None = None
+    "A PromQL query. The input is then the server's address, such as http://localhost:9090."
+    step: str | None = None
+    "The time between two readings; 5m by default."
+    backfill: str | None = None
+    "How far back to begin; 30d by default."
+
+    def settings(self, url: str, ca_file: Path | None, cert_file: Path | None = None) -> "QuerySettings | None":
+        """None if the input is no such server."""
+        if not url.lower().startswith(("http://", "https://")):
+            if self != QueryOptions():
+                raise InputError("--query, --step and --backfill need the address of Prometheus as the input")
+            return None
+        from streamtrack.adapters.live.sources.prometheus import STEP, TIMEOUT, QuerySettings, default_backfill
+        from streamtrack.adapters.live.web import Endpoint, Secret
+
+        token, password = (
+            Secret(name) if os.environ.get(name) else None for name in (f"{VARIABLES}_TOKEN", f"{VARIABLES}_PASSWORD")
+        )
+        endpoint = Endpoint(url, token, os.environ.get(f"{VARIABLES}_USERNAME"), password, ca_file, cert_file, TIMEOUT)
+        endpoint.check()
+        step = STEP if self.step is None else parse_duration("--step", self.step, True)
+        backfill = (
+            default_backfill(step) if self.backfill is None else parse_duration("--backfill", self.backfill, True)
+        )
+        return QuerySettings(endpoint, self.query or "", step, backfill)

@@ -1,0 +1,24 @@
+cimport cython
+from streamtrack.detector cimport Detector
+from streamtrack.tracker cimport Tracker
+
+cdef double NAN
+
+
+cdef class Panel(Detector):
+    cdef readonly dict members
+    cdef list groups, others, fired
+    cdef public bint timed
+
+    @cython.final
+    cdef inline void follow(self, Tracker member, Tracker leader) noexcept
+    @cython.locals(group=list, leader=Tracker, member=Tracker, other=Detector, restarted=bint)
+    cdef bint step(self, double y, double t) except -1
+    @cython.locals(member=Detector)
+    cdef int admit_all(self, list members, double t) except -1
+    @cython.locals(member=Detector)
+    cdef object event(self, double y)
+    @cython.locals(member=Detector)
+    cpdef object standing_event(self, str name)
+    @cython.locals(member=Detector)
+    cdef int begin(self, object clock, double t, bint timed) except -1

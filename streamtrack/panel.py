@@ -1,0 +1,181 @@
+"""Several named rules on one series. Trackers of one model share its screen, filter and history."""
+
+from collections.abc import Collection, Mapping
+from copy import copy
+from importlib import import_module
+from typing import Any, Self
+
+from streamtrack.clock import Clock
+from streamtrack.detector import SAVED_CLASSES, Detector
+from streamtrack.tracker import Tracker
+
+NAN = float("nan")
+UNNAMED = ""
+
+
+class Panel(Detector):
+    """Its event is a list of (name, event), one for each rule that a reading has fired.
+
+    >>> from streamtrack import Model
+    >>> exact = Model(drift=0, volatility=1, noise=0)
+    >>> panel = Panel({"high": Tracker(above=80, model=exact), "full": Tracker(above=90, model=exact)})
+    >>> [[name for name, _ in fired] for fired in panel.update_many([70, 85, 95])]
+    [['high'], ['full']]
+    """
+
+    KIND = "Panel"
+    STATE = (*Detector.STATE, "timed")
+
+    def __init__(self, templates: Mapping[str, Any], key: Any = None) -> None:
+        Detector.__init__(self, key)
+        self.timed = False
+        self.fired: list[Any] = []
+        self.seat({name: template.spawn(key) for name, template in templates.items()})
+
+    def seat(self, members: dict[str, Any]) -> None:
+        """Put the trackers that can share in groups, in which the first learns for all."""
+        self.members = members
+        self.groups: list[Any] = []
+        self.others: list[Any] = []
+        for member in members.values():
+            if type(member) is not Tracker or (member.model.scale, member.model.bias, member.model.bias_drift) != (
+                1,
+                0,
+                0,
+            ):
+                self.others.append(member)
+            elif alike := [group for group in self.groups if group[0].model == member.model]:
+                alike[0].append(member)
+            else:
+                self.groups.append([member])
+        self.share()
+
+    def share(self) -> None:
+        for group in self.groups:
+            for member in group:
+                self.follow(member, group[0])
+
+    def follow(self, member: Tracker, leader: Tracker) -> None:
+        member.screen, member.filter, member.history = leader.screen, leader.filter, leader.history
+        member.started = leader.started
+
+    def step(self, y: float, t: float) -> bool:
+        for group in self.groups:
+            leader = group[0]
+            if leader.clock is not self.clock:
+                self.admit_all(group, t)
+            restarted = leader.learn(y, t)
+            for member in group:
+                if member.history is not leader.history or member.filter is not leader.filter:
+                    self.follow(member, leader)
+                if member.judge(y, t, restarted):
+                    self.fired.append(member)
+                member.now, member.count = t, member.count + 1
+        for other in self.others:
+            if other.clock is not self.clock:
+                self.admit_all([other], t)
+            if other.advance(y, t):
+                self.fired.append(other)
+        return len(self.fired) > 0
+
+    def admit_all(self, members: list[Any], t: float) -> int:
+        """Hand on the panel's clock. A rule that was added later begins here."""
+        for member in members:
+            if member.clock is None:
+                member.begin(self.clock, t, self.timed)
+                member.now = member.now if self.timed else self.now
+            member.clock = self.clock
+        return 0
+
+    def event(self, y: float) -> list[Any]:
+        events = []
+        for name, member in self.members.items():
+            if member in self.fired:
+                events.append((name, member.event(y)))
+        self.fired = []
+        return events
+
+    def standing_event(self, name: str) -> Any:
+        """The event of the alarm or the warning that stands, as of now."""
+        member = self.members[name]
+        return member.event(NAN)
+
+    def begin(self, clock: Clock, t: float, timed: bool) -> int:
+        for member in self.members.values():
+            member.begin(clock, t, timed)  # which may refuse the time
+        self.now, self.timed = t if timed else 0.0, timed
+        return 0
+
+    def shift_clock(self, t: float) -> None:
+        for member in self.members.values():
+            member.step_clock(t)
+        self.now = t
+
+    def trackers(self) -> dict[str, Any]:
+        return {name: member for name, member in self.members.items() if isinstance(member, Tracker)}
+
+    def after(self, old: Any) -> "Panel":
+        """A panel with these rules that goes on from another, or from one tracker.
+
+        A rule keeps its alarm if its level stays. A new rule starts from what any other has learned under its model.
+        """
+        before = old.members if isinstance(old, Panel) else {UNNAMED: old}
+        members = {}
+        for name, template in self.members.items():
+            fit: list[Any] = [each for each in (before.get(name), *before.values()) if _can_go_on(each, template)]
+            if not fit:
+                members[name] = template.spawn(old.key)
+            else:
+                members[name] = fit[0].retuned(template) if isinstance(template, Tracker) else copy(fit[0])
+        fresh = Panel({}, old.key)
+        fresh.seat(members)
+        fresh.clock, fresh.now, fresh.count = old.clock, old.now, old.count
+        fresh.timed = old.timed if isinstance(old, Panel) else old.filter.timed
+        return fresh
+
+    def settings(self) -> dict[str, Any]:
+        return {name: [member.KIND, member.settings()] for name, member in self.members.items()}
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        classes = {kind: getattr(import_module(SAVED_CLASSES[kind]), kind) for kind, _ in settings.values()}
+        return cls({name: classes[kind].from_settings(own) for name, (kind, own) in settings.items()})
+
+    def spawn(self, key: Any = None) -> Self:
+        return type(self)(self.members, key)
+
+    def parts(self) -> dict[str, Any]:
+        """A member's parts are named after its place. One that is shared belongs to the first that has it."""
+        parts, seen = {"detector": self}, set()
+        for place, member in enumerate(self.members.values()):
+            for name, part in member.parts().items():
+                if id(part) not in seen:
+                    seen.add(id(part))
+                    parts[f"{place}.{name}"] = part
+        return parts
+
+    def provide(self, parts: Collection[str]) -> None:
+        followers = [member for group in self.groups for member in group[1:]]
+        for place, member in enumerate(self.members.values()):
+            if member not in followers:
+                start = f"{place}."
+                member.provide([name[len(start) :] for name in parts if name.startswith(start)])
+        self.share()
+
+    def check_state(self) -> None:
+        for member in self.members.values():
+            member.clock = self.clock if member.count else None
+            member.check_state()
+
+
+def trackers_of(detector: Any) -> dict[str, Any]:
+    """The trackers of a panel by their rules' names, or one tracker with no name."""
+    return detector.trackers() if isinstance(detector, Panel) else {UNNAMED: detector}
+
+
+def _can_go_on(old: Any, template: Any) -> bool:
+    if type(old) is not type(template):
+        return False
+    if isinstance(old, Tracker):
+        return bool(old.model.to_dict() == template.model.to_dict())
+    return bool(old.settings() == template.settings())
