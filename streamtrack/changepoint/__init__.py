@@ -1,10 +1,12 @@
-"""When a signal changed: `locate` for a recording, `ChangeDetector` for a stream."""
+"""When a signal changed: `segment` for a recording, `locate` for exactly one change, `ChangeDetector` for a stream."""
 
 from streamtrack.changepoint.events import ChangeEvent
 from streamtrack.changepoint.functionals import Estimates
+from streamtrack.changepoint.multiple import segment
 from streamtrack.changepoint.offline import locate
 from streamtrack.changepoint.online import ChangeDetector, ShiryaevDetector
 from streamtrack.changepoint.result import Change
+from streamtrack.changepoint.segmentation import ChangePoint, Segmentation
 from streamtrack.changepoint.segments import Basis, Curve, Known, Polynomial
 
 __all__ = [
@@ -12,10 +14,13 @@ __all__ = [
     "Change",
     "ChangeDetector",
     "ChangeEvent",
+    "ChangePoint",
     "Curve",
     "Estimates",
     "Known",
     "Polynomial",
+    "Segmentation",
     "ShiryaevDetector",
     "locate",
+    "segment",
 ]

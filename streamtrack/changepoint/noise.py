@@ -1,11 +1,13 @@
 """The two ways in which real noise most often differs from the model's: spikes, and correlation."""
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamtrack.changepoint.evidence import correlation_discount
+from streamtrack.changepoint.series import stand_out
 from streamtrack.clock import Floats
 from streamtrack.filters.window import gate
 
@@ -13,44 +15,56 @@ FEWEST = 16  # readings, under which the noise cannot be told well enough to cal
 REACH = 3  # a spike is judged against this many readings on either side, and a run of up to so many is one too
 SCATTER = 1.2  # of a reading about that median, over the noise's standard deviation
 EFFICIENCY = 0.5  # a quantile of differences tells the noise about as well as the variance of half as many readings
+SAMPLE = 2000  # differences, about, from which the noise of a long recording is told
+QUANTILE, AT_QUANTILE = 0.7, 1.466  # of their sizes, which 15% of spikes leave alone; and its value for normal noise
+MEAN_MOVE = 1.128  # the mean size of a difference, in standard deviations of normal noise
+COARSE = 0.1  # readings are rounded if this share of them repeat
+DIGITS = 2.5  # steps of the last digit, within which a reading is never a spike
+SUDDEN = 0.85  # a spike begins or ends with a move of at least this share of the limit
+CLEARLY_CORRELATED = 3.3  # standard errors: once in 2,000 independent series
+MOST_CORRELATION = 0.99
 
 
-def find_spikes(y: Floats) -> NDArray[np.intp]:
-    """Where readings stand far out from the median of their neighbours. Steps and trends leave that median alone."""
+@dataclass(frozen=True)
+class Noise:
+    """What successive differences tell of the noise. Steps and trends hardly alter them."""
+
+    spikes: NDArray[np.intp]  # where readings stand far out from the median of their neighbours
+    jitter: float  # the standard deviation, if the noise is independent
+    resolution: float  # the step to which readings are rounded, or 0
+    magnitude: float  # that nine in ten of the readings are under
+
+
+def survey(y: Floats) -> Noise:
+    """NaN are missing readings."""
     if (missing := np.isnan(y)).any():
-        return np.flatnonzero(~missing)[find_spikes(y[~missing])]
-    n = len(y)
-    if n < FEWEST:
-        return np.empty(0, np.intp)
-    moves = np.diff(y)
-    sample = np.sort(moves[:: 1 + 2 * (n // 4000)])
-    slope = sample[len(sample) // 2]
-    moves = np.abs(np.subtract(moves, slope, out=moves), out=moves)
+        noise = survey(y[~missing])
+        return replace(noise, spikes=np.flatnonzero(~missing)[noise.spikes])
+    n, none = len(y), np.empty(0, np.intp)
+    if n < 2:
+        return Noise(none, 0.0, 0.0, 0.0)
+    stride = 1 + 2 * (n // (2 * SAMPLE))  # odd, so that readings which alternate show both moves
+    sample = np.sort(y[1::stride] - y[:-1:stride])
+    slope = float(sample[len(sample) // 2])
     sample = np.sort(np.abs(sample - slope))
-    typical = sample[int(0.7 * len(sample))] / 1.466  # the standard deviation, if the noise is Gaussian
-    if typical == 0 and np.count_nonzero(moves) <= 2:
-        return np.empty(0, np.intp)  # a noiseless step or blip
-    # Coarse readings move by whole steps of their last digit, and one such step is not a spike.
-    resolution = moves[moves > 0].min() if sample[len(sample) // 10] == 0 else 0.0
-    limit = max(SCATTER * gate(EFFICIENCY * n) * typical, 2.5 * resolution)
-    edges = np.flatnonzero(moves > 0.85 * limit)
-    suspects = np.unique(np.clip(edges[:, None] + np.arange(1 - REACH, REACH + 1), 0, n - 1))
-    # Mirrored ends: one wild reading there is a spike, and two or more are a change.
-    around = suspects[:, None] + np.arange(-REACH, REACH + 1)
-    around = np.minimum(np.maximum(around, -1 - around), 2 * n - 1 - around)
-    windows = y[around] - slope * (around - suspects[:, None])
-    return np.extract(np.abs(y[suspects] - np.sort(windows)[:, REACH]) > limit, suspects)
+    typical, resolution = float(sample[int(QUANTILE * len(sample))]) / AT_QUANTILE, 0.0
+    moves, magnitude = None, float(np.sort(np.abs(y[::stride]))[len(sample) * 9 // 10])
+    if sample[int(COARSE * len(sample))] == 0 and (n >= FEWEST or sample[len(sample) // 2] == 0):
+        moves = np.abs(np.diff(y) - slope)
+        moves = moves[moves > 0]
+        resolution = float(moves.min()) if len(moves) else 0.0
+    limit = max(SCATTER * gate(EFFICIENCY * n) * typical, DIGITS * resolution)
+    jitter = float(np.minimum(sample, limit).mean()) / MEAN_MOVE
+    if n < FEWEST or (typical == 0 and moves is not None and len(moves) <= 2):  # or a noiseless step or blip
+        return Noise(none, jitter, resolution, magnitude)
+    return Noise(np.array(stand_out(y, slope, limit, SUDDEN * limit, REACH), np.intp), jitter, resolution, magnitude)
 
 
-def correlation(residuals: Floats) -> float:
-    """The residuals' lag-one correlation if it is clearly above 0, and otherwise 0."""
-    n, squares = len(residuals), float(np.einsum("i,i", residuals, residuals))
-    if n < FEWEST or squares == 0:
+def believed(phi: float, n: int) -> float:
+    """A correlation that n residuals show, if it is clearly above 0, and otherwise 0."""
+    if n < FEWEST or phi < CLEARLY_CORRELATED / math.sqrt(n):
         return 0.0
-    phi = float(np.einsum("i,i", residuals[1:], residuals[:-1])) / squares
-    if phi < 3.3 / math.sqrt(n):
-        return 0.0
-    return min(phi + (2 + 5 * phi) / n, 0.99)  # fitting two segments biases it low
+    return min(phi + (2 + 5 * phi) / n, MOST_CORRELATION)  # fitting two segments biases it low by so much
 
 
 def discounts(n: int, squares: Floats, rest: Floats, steps: Floats) -> Floats:

@@ -8,6 +8,8 @@ Gram determinants:
     log P(k) = log prior(k) - log D(k) / 2 - (n - p) / 2 * log RSS(k)        if not, with the prior 1 / sigma
 """
 
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,14 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamtrack.changepoint import noise
+from streamtrack.changepoint.position import read_recording
 from streamtrack.changepoint.result import Change
-from streamtrack.changepoint.scan import CurvedSide, Scan, Side, extent, make_side, two_constants, unknowns
+from streamtrack.changepoint.scan import ROUNDING, CurvedSide, Side, extent, make_side, pieces, unknowns
 from streamtrack.changepoint.segments import Polynomial, Segment, evaluate, read_segment
-from streamtrack.clock import Floats, Timeline, read_times
+from streamtrack.changepoint.series import two_levels
+from streamtrack.clock import Floats, Timeline
 from streamtrack.errors import InputError, number
-from streamtrack.readings import read_readings, sliceable
 
 REFINEMENTS = 3  # rounds, each of which can make a curve's grid twenty times as fine
+UNDERFLOW = 700.0  # a log likelihood so far under the greatest gives no probability that a float can hold
+AGREES = 3.0  # standard deviations from the fit, within which a reading was no spike after all
 
 
 def locate(
@@ -47,17 +52,14 @@ def locate(
     >>> change.mle, round(change.bayes, 1), change.interval(0.9), change.p_value < 0.001
     (123, 121.1, (116, 124), True)
     """
-    readings = read_readings(sliceable("readings", y)).copy()  # the result works some things out later
-    if not len(readings):
-        raise InputError("there are no readings")
-    times = _read_times(t, len(readings))
+    readings, times = read_recording(y, t)
     sigma = None if sigma is None else number("sigma", sigma, least=1e-60)
     segments = read_segment("before", before), read_segment("after", after)
     robust = sigma is None if robust is None else robust
     seconds = times.seconds - times.seconds[0] if times.clock.dated else times.seconds
     weights = None if prior is None else _read_prior(prior, seconds)
     fit = partial(_fit, readings, times, seconds, segments, sigma, weights, robust)
-    spikes = noise.find_spikes(readings) if robust else np.empty(0, np.intp)
+    spikes = noise.survey(readings).spikes if robust else np.empty(0, np.intp)
     change, fitting = fit(spikes)
     # A sharp peak of the signal itself looks like a spike until the segments are known.
     return fit(spikes[~fitting])[0] if fitting.any() else change
@@ -94,22 +96,29 @@ def _fit(
             sides = [side if isinstance(side, Side) else side.refined(size, variance) for side, size in pairs]
 
     (first, early), (second, late) = sides[0].fit(mle), sides[1].fit(n - mle)
-    fitted = np.concatenate([early[:mle], late[mle:]])
-    residuals = values - fitted if count == n else (values - fitted)[seen]
-    correlation = noise.correlation(residuals) if robust and rss[mle - 1] > rounding else 0.0
-    spread = sigma or float(np.sqrt(np.einsum("i,i", residuals, residuals) / (count - parameters)))
+    squares, lagged = _residual_sums(values, seen, early, late, mle)
+    correlation = noise.believed(lagged / squares, count) if robust and squares and rss[mle - 1] > rounding else 0.0
+    spread = sigma or math.sqrt(squares / (count - parameters))
     inflation = (1 + correlation) / (1 - correlation)  # of the variance of a long sum
-    log_likelihood = residuals if count == n else np.empty(n)  # fresh memory costs as much as the arithmetic does
+    least = float(rss[mle - 1])
+    # Only the positions that can have a probability are worked out. A prior may favour any.
+    reach = UNDERFLOW * 2 * inflation
+    most = least + reach * variance if sigma else least * math.exp(min(reach / (count - parameters), UNDERFLOW))
+    rows = extent(rss <= most) if weights is None else slice(0, n - 1)
     if sigma is None:
-        np.log(rss, out=log_likelihood[1:])
-        log_likelihood[1:] *= (parameters - count) / (2 * inflation)
+        logs = np.log(rss[rows])
+        logs *= (parameters - count) / (2 * inflation)
     else:
-        log_likelihood[1:] = (rss - rss[mle - 1]) / (-2 * variance * inflation)
+        logs = (rss[rows] - least) / (-2 * variance * inflation)
+    logs -= 0.5 * log_det(rows)
+    posterior = np.zeros(n)
+    posterior[1:][rows] = _normalised(logs, weights)
     near = (spikes >= mle) & (spikes < mle + noise.REACH)  # these may belong to either segment
-    misses = np.abs(readings[spikes] - np.array([fitted[spikes], np.where(near, early[spikes], np.inf)]))
+    at_spikes = np.where(spikes < mle, early[spikes], late[spikes])
+    misses = np.abs(readings[spikes] - np.array([at_spikes, np.where(near, early[spikes], np.inf)]))
     change = Change(
         mle=mle,
-        posterior=_posterior(log_likelihood, log_det, weights),
+        posterior=posterior,
         before=first,
         after=second,
         size=float(late[mle - 1] - early[mle - 1]),
@@ -118,64 +127,69 @@ def _fit(
         spikes=spikes,
         readings=readings,
         times=times,
-        fitted=fitted,
+        _signals=(early, late),
         _sides=(sides[0], sides[1]),
-        _scatter=np.multiply(rss, inflation, out=rss)
-        if sigma is None
-        else np.broadcast_to(variance * inflation, rss.shape),
+        _scatter=np.broadcast_to(variance, rss.shape) if sigma else rss,
+        _inflation=inflation,
         _freedom=count - parameters if sigma is None else None,
     )
-    return change, misses.min(axis=0) <= 3 * spread
+    return change, misses.min(axis=0) <= AGREES * spread
 
 
-def _scan(sides: list[Side | CurvedSide], seen: NDArray[np.bool_], fewest: list[int]) -> tuple[Floats, Floats, float]:
-    """RSS(k) and log D(k) for k from 1 to n - 1, both inf where k is impossible, and the least RSS believed."""
+def _scan(
+    sides: list[Side | CurvedSide], seen: NDArray[np.bool_], fewest: list[int]
+) -> tuple[Floats, Callable[[slice], Floats], float]:
+    """RSS(k) for k from 1 to n - 1, inf where k is impossible; log D(k) for some of those; the least RSS believed."""
     if isinstance(sides[0], Side) and all(getattr(side, "segment", None) == Polynomial(0) for side in sides):
-        both = two_constants(sides[0].y, seen)
+        rss = np.empty(len(seen) - 1)
+        rounding = ROUNDING * two_levels(sides[0].y, seen.view(np.uint8), rss)
+        log_det: Callable[[slice], Floats] = partial(_log_det_of_levels, seen)
     else:
         early, late = sides[0].scan(), sides[1].scan()
-        rss, log_det = early.rss[:-1] + late.rss[-2::-1], early.log_det[:-1] + late.log_det[-2::-1]
+        rss, logs = early.rss[:-1] + late.rss[-2::-1], early.log_det[:-1] + late.log_det[-2::-1]
         places = np.flatnonzero(seen)
-        log_det[: places[fewest[0] - 1]] = log_det[places[-fewest[1]] :] = np.inf
-        both = Scan(rss, log_det, max(early.rounding, late.rounding))
-    impossible = both.log_det == np.inf
-    if impossible.all():
-        raise InputError("no position of the change leaves enough distinct times on both sides to fit the segments")
-    both.rss[impossible] = np.inf
-    rounding = max(both.rounding, 1e-300)
-    return np.maximum(both.rss, rounding, out=both.rss), both.log_det, rounding
+        logs[: places[fewest[0] - 1]] = logs[places[-fewest[1]] :] = np.inf
+        if (impossible := logs == np.inf).all():
+            raise InputError("no position of the change leaves enough distinct times on both sides to fit the segments")
+        rss[impossible] = np.inf
+        rounding, log_det = max(early.rounding, late.rounding), logs.__getitem__
+    rounding = max(rounding, 1e-300)
+    return np.maximum(rss, rounding, out=rss) if rss.min() < rounding else rss, log_det, rounding
 
 
-def _posterior(logs: Floats, log_det: Floats, weights: Floats | None) -> Floats:
-    """Turn the log likelihood of positions 0 to n - 1 into their posterior, in place."""
-    logs[0] = -np.inf
-    log_det *= 0.5
-    logs[1:] -= log_det
+def _log_det_of_levels(seen: NDArray[np.bool_], rows: slice) -> Floats:
+    """D = k (n - k), counting only the readings that are seen."""
+    k = np.cumsum(seen[rows], dtype=np.float64)
+    k += np.count_nonzero(seen[: rows.start])
+    k *= np.count_nonzero(seen) - k
+    return np.log(np.maximum(k, 1, out=k), out=k)
+
+
+def _residual_sums(y: Floats, seen: NDArray[np.bool_], early: Floats, late: Floats, mle: int) -> tuple[float, float]:
+    """Of r[i]^2, and of r[i] r[i - 1]."""
+    squares = lagged = last = 0.0
+    for signal, start, stop in ((early, 0, mle), (late, mle, len(y))):
+        for rows in pieces(start, stop):
+            r = y[rows] - signal[rows]
+            if len(r := r if seen[rows].all() else r[seen[rows]]):
+                squares += float(np.einsum("i,i", r, r))
+                lagged, last = lagged + float(np.einsum("i,i", r[1:], r[:-1])) + last * float(r[0]), float(r[-1])
+    return squares, lagged
+
+
+def _normalised(logs: Floats, weights: Floats | None) -> Floats:
+    """Turn log likelihoods into a posterior, in place."""
     if weights is not None:
         with np.errstate(divide="ignore"):
-            logs[1:] += np.log(weights)
+            logs += np.log(weights)
     top = logs.max()
     if top == -np.inf:
         raise InputError("the prior is 0 at every position that the change could have")
-    rows = extent(logs > top - 700)  # the rest would underflow, which is slow
-    logs[: rows.start] = logs[rows.stop :] = 0
-    likely = logs[rows]
-    likely -= top
-    likely[likely < -700] = -np.inf
-    np.exp(likely, out=likely)
-    likely /= likely.sum()
+    logs -= top
+    logs[logs < -UNDERFLOW] = -np.inf  # underflow is slow
+    np.exp(logs, out=logs)
+    logs /= logs.sum()
     return logs
-
-
-def _read_times(t: Any, n: int) -> Timeline:
-    if t is None:
-        return Timeline(np.arange(1.0, n + 1))
-    times = read_times(sliceable("times", t))
-    if len(times) != n:
-        raise InputError(f"there are {n} readings but {len(times)} times")
-    for at in np.flatnonzero(np.diff(times.seconds) < 0)[:1]:
-        raise InputError(f"at index {at + 1}: time steps back, {times.clock.from_to(*times.seconds[at : at + 2])}")
-    return times
 
 
 def _read_prior(prior: Any, t: Floats) -> Floats:

@@ -11,23 +11,30 @@ from numpy.typing import NDArray
 
 from streamtrack.changepoint import significance
 from streamtrack.changepoint.functionals import Conditional, Estimates, cell_widths, draw_segments
-from streamtrack.changepoint.scan import CurvedSide, Side, extent, orthogonal
-from streamtrack.changepoint.segments import Basis, Polynomial, evaluate
-from streamtrack.clock import Floats, Time, Timeline
-from streamtrack.errors import InputError, chance, number
+from streamtrack.changepoint.multiple import segment
+from streamtrack.changepoint.position import Position
+from streamtrack.changepoint.scan import CurvedSide, Side, orthogonal
+from streamtrack.changepoint.segmentation import ChangePoint
+from streamtrack.changepoint.segments import NAMED, Basis, Polynomial, evaluate
+from streamtrack.changepoint.selection import SHORTEST
+from streamtrack.clock import Floats, Time
+from streamtrack.errors import InputError, number
 
 Functional = Callable[[Floats, Floats], float]
 
+SIGNIFICANT = 0.05
+SECOND_LOOK = 1000  # the p-values of other changes are rough, and count this many times larger, so the level holds
+EXACT = 1e-12  # of the signal: residuals under this are floating point's own
+EVEN = 0.03  # times that stray from a grid by under this share of their span share a simulated null distribution
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Change:
+class Change(Position):
     """One change. A position is the number of readings before it, missing ones included.
 
     The positions and the posterior presume that there is a change. `p_value` says whether there is one.
     """
 
-    mle: int  # the maximum-likelihood position
-    posterior: Floats  # item k is the probability of position k
     before: Floats  # the first segment's parameters, for a change at `mle`
     after: Floats
     size: float  # the second segment minus the first, at the time of the change
@@ -35,57 +42,76 @@ class Change:
     correlation: float  # the noise's lag-one correlation that the posterior allows for
     spikes: NDArray[np.intp]  # the indices of the readings that were set aside
     readings: Floats
-    times: Timeline
-    fitted: Floats  # the maximum-likelihood signal at each time
+    _signals: tuple[Floats, Floats]  # of each segment, at every time
     _sides: tuple[Side | CurvedSide, Side | CurvedSide]
     _scatter: Floats  # at k - 1: sigma^2 if known, and otherwise sigma^2 is this over a chi-square with `_freedom`
+    _inflation: float  # of that, for correlation
     _freedom: int | None
 
     def __repr__(self) -> str:
         return f"Change(mle={self.mle}, bayes={self.bayes:.6g}, interval={self.interval()}, p_value={self.p_value:.2g})"
 
     @cached_property
-    def bayes(self) -> float:
-        """The posterior mean position, which has the least squared error."""
-        rows = extent(self.posterior > 0)
-        return float(np.einsum("i,i", self.posterior[rows], np.arange(float(rows.start), rows.stop)))
-
-    @property
-    def median(self) -> int:
-        """The posterior median position, which has the least absolute error."""
-        return self._quantile(0.5)
-
-    def interval(self, level: float = 0.9) -> tuple[int, int]:
-        """The first and last position of the central credible interval."""
-        outside = (1 - chance("level", level)) / 2
-        return self._quantile(outside), self._quantile(1 - outside)
-
-    def time_of(self, position: float) -> Time:
-        """The time or date of the last reading before a position; between two positions, in proportion."""
-        place = np.interp(number("position", position), np.arange(1, len(self.times) + 1), self.times.seconds)
-        return self.times.clock.label(float(place))
+    def fitted(self) -> Floats:
+        """The maximum-likelihood signal at each time."""
+        return np.concatenate([self._signals[0][: self.mle], self._signals[1][self.mle :]])
 
     @property
     def change_time(self) -> Time:
         """The time or date of the last reading before the most likely change."""
         return self.time_of(self.mle)
 
-    @property
-    def bayes_time(self) -> Time:
-        """The posterior mean of that time."""
-        start = float(self.times.seconds[0])
-        return self.times.clock.label(start + float(self.posterior[1:] @ (self.times.seconds[:-1] - start)))
-
-    def time_interval(self, level: float = 0.9) -> tuple[Time, Time]:
-        first, last = self.interval(level)
-        return self.time_of(first), self.time_of(last)
-
     @cached_property
     def p_value(self) -> float:
         """The chance of so much evidence if nothing changed, whatever the noise's size and lag-one correlation.
 
-        No change means that one combination of both segments' shapes and a constant fits throughout.
+        The evidence is for this change or, where it does not explain the recording, for those that it leaves.
         """
+        own = self._own_p_value()
+        return own if own < SIGNIFICANT else min(own, self._others_p_value)
+
+    @property
+    def explains(self) -> bool:
+        """False if there are clearly other changes, of any kind. `segment` finds them all."""
+        return self._others_p_value >= SIGNIFICANT
+
+    @cached_property
+    def trend(self) -> bool:
+        """Whether one straight line explains the recording, and fits better than two levels."""
+        if len(self.before) != 1 or len(self.after) != 1 or self.p_value >= SIGNIFICANT:
+            return False
+        seen = self._recording.seen
+        y, t = self.readings[seen], self.times.seconds[seen]
+        step, y, t = y - self.fitted[seen], y - y.mean(), t - t.mean()
+        line = y - t * (t @ y) / (t @ t or 1.0)
+        return bool(line @ line < step @ step) and not self._all_changes
+
+    @property
+    def changed(self) -> bool:
+        """Whether there is evidence of a change, at the 5% level, that a trend does not account for."""
+        return self.p_value < SIGNIFICANT and not self.trend
+
+    @cached_property
+    def _others_p_value(self) -> float:
+        if np.count_nonzero(self._recording.seen) < 2 * SHORTEST:
+            return 1.0
+        shapes = {side.segment if isinstance(side, Side) else None for side in self._sides}
+        if shapes <= set(NAMED.values()):  # `segment` knows these shapes, and then sees how the readings are rounded
+            kinds = ("level", "slope") if NAMED["line"] in shapes else ("level",)
+            own = min((c for c in self._all_changes if c.kind in kinds), key=lambda c: c.p_value, default=None)
+            others = [change for change in self._all_changes if change is not own]
+        elif self.sigma <= EXACT * np.abs(self.fitted).max():
+            return 1.0
+        else:
+            others = segment(self.readings - self.fitted, self.times.seconds).changes
+        return min([1.0, *(SECOND_LOOK * change.p_value for change in others)])
+
+    @cached_property
+    def _all_changes(self) -> list[ChangePoint]:
+        return segment(self.readings, self.times.seconds).changes
+
+    def _own_p_value(self) -> float:
+        """Against no change, where one combination of both segments' shapes and a constant fits throughout."""
         sides = [_tangent(side) for side in self._sides]
         t, y, seen = sides[0].t, sides[0].y, sides[0].seen
         designs = [side.segment.design(t, float(t[0])) for side in sides]
@@ -98,7 +124,7 @@ class Change:
         if np.abs(residuals).max() <= 4e-16 * np.abs(y).max() + 1e-12 * np.ptp(values):  # only rounding is left
             return 1.0
         times = t[seen]
-        even = np.abs(times - np.linspace(times[0], times[-1], len(times))).max() < 0.03 * (times[-1] - times[0])
+        even = np.abs(times - np.linspace(times[0], times[-1], len(times))).max() < EVEN * (times[-1] - times[0])
         common = len(columns) == 1 or (even and all(isinstance(side.segment, Polynomial) for side in sides))
         return significance.p_value(columns, residuals / np.abs(residuals).max(), bool(common))
 
@@ -113,7 +139,7 @@ class Change:
         widths = cell_widths(self._recording.t)
         if self._freedom is not None and self._freedom <= 2:  # sigma^2 has no posterior mean
             return Estimates(float(widths @ self.fitted**2), math.inf)
-        variances = self._scatter / (1 if self._freedom is None else self._freedom - 2)
+        variances = self._inflation * self._scatter / (1 if self._freedom is None else self._freedom - 2)
         return self._estimates(lambda t, f: float(widths @ f**2), lambda side, k: side.energy(widths, variances[k - 1]))
 
     def functional(self, function: Functional, draws: int = 2000, seed: int = 0) -> Estimates:
@@ -122,7 +148,8 @@ class Change:
         rng = np.random.default_rng(seed)
         n, t = len(self.posterior), self._recording.t
         positions = rng.choice(n, draws, p=self.posterior)
-        sigmas = np.sqrt(self._scatter[positions - 1] / (rng.chisquare(self._freedom, draws) if self._freedom else 1))
+        scatter = self._inflation * self._scatter[positions - 1]
+        sigmas = np.sqrt(scatter / (rng.chisquare(self._freedom, draws) if self._freedom else 1))
         early = draw_segments(self._sides[0], positions, sigmas, rng)
         late = draw_segments(self._sides[1], n - positions, sigmas, rng)
         mle = function(t.copy(), self.fitted.copy())
@@ -145,10 +172,6 @@ class Change:
     @property
     def _recording(self) -> Side:
         return self._sides[0] if isinstance(self._sides[0], Side) else self._sides[0].blank
-
-    def _quantile(self, share: float) -> int:
-        cumulative = np.cumsum(self.posterior)
-        return int(np.searchsorted(cumulative, share * cumulative[-1]))
 
     def _estimates(self, function: Functional, exact: Callable[[Conditional, NDArray[np.intp]], Floats]) -> Estimates:
         first, second = self._sides

@@ -11,6 +11,10 @@ from streamtrack.clock import Floats
 from streamtrack.errors import InputError
 
 SINGULAR = 1e-9  # a term with less than this share outside the span of the earlier terms is not yet determined
+PIECE = 12_000  # readings whose numbers fit the processor's cache
+SPANNED = 1e-11  # a column with less than this share outside the span of the others adds nothing to it
+ROUNDING = 1e-14  # of a sum of squares: what floating point may leave of it when a fit is exact
+LIKELY = 30.0  # in variances of the noise: a curve's grid is refined where it fits within this of the best
 GRID = 41  # values of a curve's parameter tried in each round
 
 
@@ -41,32 +45,21 @@ def explained(columns: Floats, residuals: Floats) -> tuple[Floats, Floats]:
     return total, log_det
 
 
-def two_constants(y: Floats, seen: NDArray[np.bool_]) -> "Scan":
-    """Both sides at once for two unknown levels, where item k - 1 is for a change after reading k.
-
-    With S the running sum of n centred readings, RSS(k) = total - n S^2 / D, and D = k (n - k).
-    """
-    n = int(np.count_nonzero(seen))
-    sums = y - y[np.argmax(seen)]
-    sums -= np.mean(sums) if n == len(y) else np.mean(sums[seen])
-    det = np.arange(1.0, len(y))
-    if n < len(y):
-        sums *= seen
-        det = np.cumsum(seen[:-1], dtype=np.float64)
-    total = float(np.einsum("i,i", sums, sums))
-    for start in range(0, len(det), 8192):  # in pieces, since fresh memory costs as much as the arithmetic
-        det[start : start + 8192] *= n - det[start : start + 8192]
-    det[det == 0] = np.inf
-    rss = np.square(np.cumsum(sums, out=sums), out=sums)[:-1]
-    rss /= det
-    rss *= -n
-    rss += total
-    return Scan(rss, np.log(det, out=det), 1e-14 * total)
-
-
 def extent(marks: NDArray[np.bool_]) -> slice:
     """From the first marked item to the last."""
     return slice(int(np.argmax(marks)), len(marks) - int(np.argmax(marks[::-1])))
+
+
+def pieces(start: int, stop: int) -> Iterator[slice]:
+    """For work on a long recording, where fresh memory costs as much as the arithmetic does."""
+    return (slice(at, min(at + PIECE, stop)) for at in range(start, stop, PIECE))
+
+
+def _mean(y: Floats, seen: NDArray[np.bool_]) -> float:
+    """Exact for a constant signal, and for a large offset."""
+    first = y[np.argmax(seen)]
+    total = sum(float((y[rows] - first).sum(where=seen[rows].all() or seen[rows])) for rows in pieces(0, len(y)))
+    return float(first + total / np.count_nonzero(seen))
 
 
 def solve(columns: Floats, values: Floats) -> Floats:
@@ -86,7 +79,7 @@ def orthogonal(columns: Floats, rows: NDArray[np.bool_]) -> Floats:
         for other in kept + kept:  # twice, for what rounding leaves the first time
             column = column - (column[rows] @ other[rows]) * other
         left = np.linalg.norm(column[rows])
-        if left > 1e-11 * size:
+        if left > SPANNED * size:
             kept.append(column / left)
     return np.array(kept).reshape(len(kept), len(rows))
 
@@ -133,7 +126,7 @@ class Side:
         residuals = residuals[self.order]
         gain, log_det = explained(self.masked(design.columns)[:, self.order], residuals)
         rss = np.cumsum(np.square(residuals, out=residuals), out=residuals)
-        rounding = 1e-14 * float(rss[-1]) * bool(len(design.columns))
+        rounding = ROUNDING * float(rss[-1]) * bool(len(design.columns))
         rounding += len(rss) * (1e-15 * max(self.y.max(), -self.y.min())) ** 2
         rss -= gain
         return Scan(rss, log_det, rounding)
@@ -142,6 +135,9 @@ class Side:
         """The parameters from this many readings at the outer end, and the signal that they give at every time."""
         rows = slice(size) if self.order.step > 0 else slice(len(self.t) - size, None)
         change = rows.stop - 1 if self.order.step > 0 else max(rows.start - 1, 0)
+        if self.segment == Polynomial(0):
+            level = _mean(self.y[rows], self.seen[rows])
+            return np.array([level]), np.broadcast_to(level, self.y.shape)
         design = self.segment.design(self.t, float(self.t[change]))
         values = self.y[rows] - np.broadcast_to(design.known, self.y.shape)[rows]
         offset = values[np.argmax(self.seen[rows])] if design.has_constant else 0.0
@@ -149,8 +145,6 @@ class Side:
         values[~self.seen[rows]] = 0
         parameters = solve(self.masked(design.columns)[:, rows], values)
         parameters[:1] += offset
-        if self.segment == Polynomial(0):
-            return parameters, np.broadcast_to(parameters, self.y.shape)
         signal = design.known + np.einsum("i,ij->j", parameters, design.columns)
         if isinstance(self.segment, Polynomial):
             parameters /= span(self.t) ** np.arange(len(parameters))
@@ -195,7 +189,7 @@ class CurvedSide:
 
     def refined(self, size: int, variance: float) -> "CurvedSide":
         misfits = self.misfits(np.array([size]))[:, 0]
-        likely = np.flatnonzero(misfits <= misfits.min() + 30 * variance)
+        likely = np.flatnonzero(misfits <= misfits.min() + LIKELY * variance)
         low, high = self.grid[max(likely[0] - 1, 0)], self.grid[min(likely[-1] + 1, len(self.grid) - 1)]
         coarse = self.grid[(self.grid < low) | (self.grid > high)]
         return replace(self, grid=np.union1d(coarse, np.linspace(low, high, GRID)), variance=variance)

@@ -1,43 +1,45 @@
 """`streamtrack changepoint`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-import numpy as np
 from cyclopts import Parameter
 
 from streamtrack.batch import Batch, by_key
-from streamtrack.changepoint import Change, ChangeDetector, ChangeEvent, locate
+from streamtrack.changepoint import Change, ChangeDetector, ChangeEvent, ChangePoint, Segmentation, locate, segment
 from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.model_options import SECONDS
-from streamtrack.cli.output import JsonFlag, PlotFile, cell, print_json, print_table, say
+from streamtrack.cli.output import JsonFlag, Numeral, PlotFile, cell, precise, print_json, print_table, say
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
 from streamtrack.errors import InputError, chance, number
 from streamtrack.fleet import MAX_KEYS, Fleet
 
-SIGNIFICANT = 0.05
+Found = TypeVar("Found")
+
+LEAST_P_VALUE = 1e-12  # that is printed
 MOST_PANELS = 6
 MOST_READINGS = 50_000_000  # held in memory at once, at about 100 bytes each
 
 
-@Parameter(name="*", group="One change (without --online)")
+@Parameter(name="*", group="Exactly one change (any of these asks for it)")
 @dataclass(frozen=True, kw_only=True)
 class LocateOptions:
+    one: bool = False
+    "Estimate the position of exactly one change."
     before: str | None = None
     "The signal before the change: `constant` (the default), `line`, or a known number."
     after: str | None = None
     "The signal after it."
     sigma: float | None = None
     "The noise's standard deviation, if you know it."
-    credible: float = 0.9
-    "The probability that the interval holds."
     robust: Annotated[bool | None, Parameter(negative="--no-robust")] = None
     "Set spikes aside and allow for correlated noise. On unless --sigma is given."
 
 
-@Parameter(name="*", group="Every change (with --online)")
+@Parameter(name="*", group="As a stream (with --online)")
 @dataclass(frozen=True, kw_only=True)
 class OnlineOptions:
     false_alarm_every: float = 10_000
@@ -52,33 +54,35 @@ def changepoint(
     *,
     online: bool = False,
     in_drift: bool = False,
+    credible: float = 0.9,
     time_unit: Literal["ms", "s", "min", "hour", "day", "week", "year"] | None = None,
-    one: LocateOptions | None = None,
+    single: LocateOptions | None = None,
     every: OnlineOptions | None = None,
     source: SourceOptions | None = None,
     json: JsonFlag = False,
     plot: PlotFile = None,
 ) -> None:
-    """Find when a signal changed: the one change in a recording, or every change with --online.
+    """Find every change in a recording: of level, of slope and of spread.
 
     Examples: `streamtrack changepoint nile.csv --plot nile.png`, `streamtrack changepoint cpu.csv --online`
 
     A change is dated by the last reading before it.
 
     Args:
-        online: Replay the file through the online detector, and list every change.
-        in_drift: Look for a change in the slope of a trend, not in the level.
+        online: Replay the file through the online detector, and list its alarms.
+        in_drift: Look only at the slope of a trend: for exactly one change, or with --online for every one.
+        credible: The probability that an interval holds its change.
         time_unit: Where the times are dates: slopes are reported per this unit. Seconds by default.
     """
     check_plot_file(plot)
-    one, every = one or LocateOptions(), every or OnlineOptions()
-    if online and one != LocateOptions():
-        raise InputError("--before, --after, --sigma, --credible and --robust do not go with --online")
+    one, every = single or LocateOptions(), every or OnlineOptions()
+    if online and (one, credible) != (LocateOptions(), 0.9):
+        raise InputError("--one, --before, --after, --sigma, --credible and --robust do not go with --online")
     if not online and every != OnlineOptions():
         raise InputError("--false-alarm-every and --max-keys need --online")
     usual = "line" if in_drift else "constant"
-    shapes = {"before": _segment("--before", one.before or usual), "after": _segment("--after", one.after or usual)}
-    chance("--credible", one.credible)
+    shapes = {"before": _shape("--before", one.before or usual), "after": _shape("--after", one.after or usual)}
+    chance("--credible", credible)
     if one.sigma is not None:
         number("--sigma", one.sigma, positive=True)
     detector = ChangeDetector(number("--false-alarm-every", every.false_alarm_every, least=100), drift=in_drift)
@@ -88,11 +92,14 @@ def changepoint(
         unit = SECONDS[time_unit or "s"]
         if online:
             _list_changes(replay(recording), Fleet(detector, max_keys=every.max_keys), unit, json, plot)
+        elif in_drift or one != LocateOptions():
+            changes = _each_key(replay(recording), partial(locate, sigma=one.sigma, robust=one.robust, **shapes))
+            _report_change(changes, credible, unit, json, plot)
         else:
-            _report_change(_locate_each(replay(recording), one, shapes), one.credible, unit, json, plot)
+            _report_segments(_each_key(replay(recording), segment), credible, unit, json, plot)
 
 
-def _segment(option: str, text: str) -> str | float:
+def _shape(option: str, text: str) -> str | float:
     if text in ("constant", "line"):
         return text
     try:
@@ -108,7 +115,7 @@ def _keep(batch: Batch, kept: list[Batch], so_far: int) -> int:
     return so_far + len(batch)
 
 
-def _locate_each(batches: Iterable[Batch], options: LocateOptions, shapes: dict[str, Any]) -> dict[Any, Change]:
+def _each_key(batches: Iterable[Batch], find: Callable[..., Found]) -> dict[Any, Found]:
     kept: list[Batch] = []
     rows = 0
     for batch in batches:
@@ -116,7 +123,7 @@ def _locate_each(batches: Iterable[Batch], options: LocateOptions, shapes: dict[
     changes = {}
     for key, batch in by_key(kept).items():
         try:
-            changes[key] = locate(batch.readings, options.sigma, t=batch.times, robust=options.robust, **shapes)
+            changes[key] = find(batch.readings, t=batch.times)
         except InputError as error:
             if key is None:
                 raise
@@ -124,6 +131,80 @@ def _locate_each(batches: Iterable[Batch], options: LocateOptions, shapes: dict[
     if not changes:
         raise InputError("there are too few readings to look for a change")
     return changes
+
+
+def _report_segments(
+    found: dict[Any, Segmentation], credible: float, unit: float, json: bool, plot: Path | None
+) -> None:
+    rows: list[list[Any]] = []
+    keys: list[Any] = []
+    for key, whole in found.items():
+        records = [_segment_record(key, change, whole, credible, unit) for change in whole.changes]
+        if json:
+            for record in records or [_no_change_record(key, whole, credible, unit)]:
+                print_json(record)
+        else:
+            rows += [*map(_segment_row, records)] or [["a trend" if whole.trend else "no evidence", *[None] * 8]]
+            keys += [key] * (len(rows) - len(keys))
+    count = sum(len(whole.positions) for whole in found.values())
+    if rows and (count or len(found) > 1):
+        header = ["change of", "last before", f"{100 * credible:g}% from", "to", "readings before"]
+        _print_keyed([*header, "before", "after", "size", "p-value"], rows, keys)
+    if len(found) == 1:
+        say(_summary(*found.values()))
+    else:
+        say(
+            f"{_counted(count, 'change')} in {sum(bool(w.positions) for w in found.values()):,} of {len(found):,} keys."
+        )
+    if spikes := sum(len(whole.spikes) for whole in found.values()):
+        say(f"{_counted(spikes, 'spike')} set aside.")
+    if plot:
+        from streamtrack.plots.changes import plot_segments
+
+        shown = _panels(sorted(found, key=lambda key: not found[key].positions))
+        with figure(plot, len(shown), size=(11, 1.5 + 3 * len(shown))) as axes:
+            for key, ax in zip(shown, axes, strict=True):
+                plot_segments(found[key], ax, credible)
+                _title(ax, key, _summary(found[key]))
+
+
+def _segment_record(key: Any, change: ChangePoint, whole: Segmentation, credible: float, unit: float) -> dict[str, Any]:
+    return (
+        {"key": key, "changed": True, "trend": False, "kind": change.kind, "position": change.position}
+        | _estimates(change, credible, unit)
+        | {"size": change.size * (unit if change.kind == "slope" else 1), "sigma": change.sigmas[0]}
+        | {"sigma_after": change.sigmas[1], "correlation": whole.correlation, "spikes": len(whole.spikes)}
+    )
+
+
+def _no_change_record(key: Any, whole: Segmentation, credible: float, unit: float) -> dict[str, Any]:
+    """The same fields. They tell of the one change that would be likeliest, as those of --one do."""
+    record = _record(key, locate(whole.readings, t=whole.times), credible, unit)
+    del record["explains"]
+    return record | {"changed": False, "trend": whole.trend, "kind": None, "position": None, "sigma_after": None}
+
+
+def _segment_row(record: dict[str, Any]) -> list[Any]:
+    if record["kind"] == "spread":
+        values = [record["sigma"], record["sigma_after"], Numeral(f"x{record['size']:.3g}")]
+    else:
+        sides = ([*record[side], 0.0][record["kind"] == "slope"] for side in ("before", "after"))
+        values = [precise(value, record["size"] / 100) for value in (*sides, record["size"])]
+    return [record["kind"], record["change_time"], *record["interval"], record["position"], *values, _p_value(record)]
+
+
+def _summary(whole: Segmentation) -> str:
+    if whole.positions:
+        return f"{_counted(len(whole.positions), 'change')}."
+    return "There is no evidence of a change" + (" in this trend." if whole.trend else ".")
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def _p_value(record: dict[str, Any]) -> Any:
+    return float(f"{record['p_value']:.2g}") if record["p_value"] > LEAST_P_VALUE else Numeral(f"< {LEAST_P_VALUE:g}")
 
 
 def _report_change(changes: dict[Any, Change], credible: float, unit: float, json: bool, plot: Path | None) -> None:
@@ -138,8 +219,10 @@ def _report_change(changes: dict[Any, Change], credible: float, unit: float, jso
         say(_verdict(records[0]))
     if any(record["trend"] for record in records):
         say("To look for a change in a trend, use --in-drift.")
+    if not all(record["explains"] for record in records):
+        say("One such change does not explain the readings. Without options, the command finds every change.")
     if spikes := sum(record["spikes"] for record in records):
-        say(f"{spikes:,} spike{'s' * (spikes != 1)} set aside; --no-robust keeps them.")
+        say(f"{_counted(spikes, 'spike')} set aside; --no-robust keeps them.")
     if plot:
         from streamtrack.plots.changes import plot_change, plot_posterior
 
@@ -156,33 +239,25 @@ def _report_change(changes: dict[Any, Change], credible: float, unit: float, jso
 def _row(record: dict[str, Any]) -> list[Any]:
     if record["trend"]:
         return ["a trend, no step", *[None] * 9]
-    p_value = float(f"{record['p_value']:.2g}") if record["p_value"] > 1e-12 else "< 1e-12"
+    p_value = _p_value(record)
     if not record["changed"]:
         return ["no evidence", p_value, *[None] * 7, record["sigma"]]
     when = record["change_time"], *record["interval"], record["bayes_time"], record["mle"]
     segments = (", ".join(map(cell, record[name])) or "known" for name in ("before", "after"))
-    return ["yes", p_value, *when, *segments, record["sigma"]]
-
-
-def _line_fits_better(change: Change) -> bool:
-    """Than two constants. Any trend is certain evidence against one constant, and so passes for a step."""
-    if len(change.before) != 1 or len(change.after) != 1:
-        return False
-    seen = ~np.isnan(change.readings)
-    seen[change.spikes] = False
-    y, t = change.readings[seen], change.times.seconds[seen]
-    step, y, t = y - change.fitted[seen], y - y.mean(), t - t.mean()
-    line = y - t * (t @ y) / (t @ t or 1.0)
-    return bool(line @ line < step @ step)
+    return ["yes" if record["explains"] else "yes, and more", p_value, *when, *segments, record["sigma"]]
 
 
 def _record(key: Any, change: Change, credible: float, unit: float) -> dict[str, Any]:
+    return (
+        {"key": key, "changed": change.changed, "trend": change.trend, "explains": change.explains}
+        | _estimates(change, credible, unit)
+        | {"size": change.size, "sigma": change.sigma, "correlation": change.correlation, "spikes": len(change.spikes)}
+    )
+
+
+def _estimates(change: Change | ChangePoint, credible: float, unit: float) -> dict[str, Any]:
     before, after = ([float(v) * unit**power for power, v in enumerate(p)] for p in (change.before, change.after))
-    trend = change.p_value < SIGNIFICANT and _line_fits_better(change)
     return {
-        "key": key,
-        "changed": change.p_value < SIGNIFICANT and not trend,
-        "trend": trend,
         "p_value": change.p_value,
         "change_time": change.change_time,
         "bayes_time": change.bayes_time,
@@ -191,19 +266,17 @@ def _record(key: Any, change: Change, credible: float, unit: float) -> dict[str,
         "mle": change.mle,
         "bayes": change.bayes,
         "median": change.median,
-        "size": change.size,
         "before": before,
         "after": after,
-        "sigma": change.sigma,
-        "correlation": change.correlation,
-        "spikes": len(change.spikes),
     }
 
 
 def _verdict(record: dict[str, Any]) -> str:
-    p_value = f"p = {record['p_value']:.2g}" if record["p_value"] > 1e-12 else "p < 1e-12"
+    p_value = f"p = {record['p_value']:.2g}" if record["p_value"] > LEAST_P_VALUE else f"p < {LEAST_P_VALUE:g}"
     if record["trend"]:
         return "One straight line fits better than a step."
+    if not record["explains"]:
+        return f"It changed, but not only in this one way ({p_value})."
     if record["changed"]:
         return f"It changed after {cell(record['change_time'])} ({p_value})."
     return f"There is no evidence of a change ({p_value})."
@@ -226,7 +299,7 @@ def _list_changes(batches: Iterable[Batch], fleet: Fleet, unit: float, json: boo
     if events and not json:
         table = [[event.time, event.change_time, *event.interval, event.size] for event in events]
         _print_keyed(["alarm", "last before", "90% from", "to", "size"], table, [event.key for event in events])
-    say(f"{found:,} change{'s' * (found != 1)}.")
+    say(f"{_counted(found, 'change')}.")
     if plot and kept:
         from streamtrack.plots.changes import plot_events
 
@@ -236,7 +309,7 @@ def _list_changes(batches: Iterable[Batch], fleet: Fleet, unit: float, json: boo
             for key, ax in zip(shown, axes, strict=True):
                 own = [event for event in events if event.key == key]
                 plot_events(streams[key].readings, own, streams[key].times, ax)
-                _title(ax, key, f"{len(own):,} change{'s' * (len(own) != 1)}")
+                _title(ax, key, _counted(len(own), "change"))
 
 
 def _print_keyed(header: list[str], rows: list[Any], keys: list[Any]) -> None:

@@ -143,6 +143,39 @@ def score_alarms(alarms: Sequence[Sequence[float]], stream: ChangeStream) -> Det
     return DetectionScore(found, changes - found, sum(map(len, alarms)) - found, delay, len(alarms) * stream.steps)
 
 
+@dataclass(frozen=True)
+class MarkScore:
+    """Agreement with the changes that several people marked (van den Burg and Williams 2020, arXiv:2003.06222)."""
+
+    f1: float  # precision is against all the marks together, and recall is the mean over the people
+    cover: float  # each marked segment's best Jaccard overlap with a found one, weighted by its length
+
+
+def score_marks(positions: Sequence[int], marks: Sequence[Sequence[int]], n: int, margin: int = 5) -> MarkScore:
+    """Score the positions found in n readings. Position 0 counts as a change for everyone.
+
+    >>> score_marks([52], [[50], []], 100)
+    MarkScore(f1=1.0, cover=0.7403846153846154)
+    """
+
+    def matched(marked: set[int]) -> int:
+        free = set(found)
+        for mark in sorted(marked):
+            free -= set(sorted((k for k in free if abs(k - mark) <= margin), key=lambda k: (abs(k - mark), k))[:1])
+        return len(found) - len(free)
+
+    def cover(marked: set[int]) -> float:
+        return sum(
+            (b - a) * max((min(b, d) - max(a, c)) / (max(b, d) - min(a, c)) for c, d in pairwise(sorted({*found, n})))
+            for a, b in pairwise(sorted({*marked, n}))
+        )
+
+    found, people = {0, *positions}, [{0, *marked} for marked in marks]
+    precision = matched(set().union(*people)) / len(found)
+    recall = sum(matched(marked) / len(marked) for marked in people) / len(people)
+    return MarkScore(2 * precision * recall / (precision + recall), sum(map(cover, people)) / (n * len(people)))
+
+
 def score_detector(template: Any, stream: ChangeStream, runs: int = 100, seed: int = 0) -> DetectionScore:
     """Score fresh copies of one of our detectors."""
     alarms = []

@@ -1,4 +1,4 @@
-"""Figures of changes: one with its fit and posterior, or all that an online detector found."""
+"""Figures of changes: all those of a recording, one with its posterior, or those that an online detector found."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,40 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from streamtrack.changepoint import Change, ChangeEvent
+from streamtrack.changepoint import Change, ChangeEvent, Segmentation
 from streamtrack.clock import Floats, Time, Timeline, read_time, read_times
 from streamtrack.errors import InputError
-from streamtrack.plots.style import BLUE, GREY, INK, ORANGE, RED, axes_or_new, positions, time_axis
+from streamtrack.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, axes_or_new, positions, time_axis
 from streamtrack.readings import read_readings, sliceable
 from streamtrack.trace import extremes
 
 MOST_EVENTS = 2000  # more would only paint the figure over
+KINDS = {"level": (RED, "solid"), "slope": (GREEN, "dashed"), "spread": (INK, "dotted")}
+
+
+def plot_segments(found: Segmentation, ax: Axes | None = None, level: float = 0.9) -> Axes:
+    """The readings, the fit with two standard deviations of the noise round it, and each change with its interval."""
+    ax = axes_or_new(ax)
+    seconds, clock = found.times.seconds, found.times.clock
+    _draw_readings(ax, found.readings, found.times)
+    shown = found.changes[:: len(found.changes) // MOST_EVENTS + 1]
+    edges = [k for change in shown for k in (change.mle - 1, change.mle)]
+    rows = np.union1d(extremes(seconds, [found.fitted, found.sigma]), np.array(edges, np.intp))
+    x, fitted, reach = positions(seconds[rows], clock), found.fitted[rows], 2 * found.sigma[rows]
+    ax.fill_between(x, fitted - reach, fitted + reach, color=BLUE, alpha=0.15, linewidth=0, zorder=2)
+    ax.plot(x, fitted, color=BLUE, linewidth=1.5, label="fit, ± 2 sigma")
+    _draw_spikes(ax, found)
+    across = ax.get_xaxis_transform()
+    if shown:
+        starts, ends = positions(seconds[np.array([change.interval(level) for change in shown]).T - 1], clock)
+        spans, label = list(zip(starts, ends - starts, strict=True)), f"{100 * level:g}% interval"
+        ax.broken_barh(spans, (0, 1), transform=across, color=ORANGE, alpha=0.25, linewidth=0, label=label)
+    for kind, (color, style) in KINDS.items():
+        if before := [change.position - 1 for change in shown if change.kind == kind]:
+            at = positions(seconds[before], clock)
+            ax.vlines(at, 0, 1, color, ls=style, label=f"change of {kind}", transform=across, linewidth=1, zorder=1)
+    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
 
 
 def plot_change(change: Change, ax: Axes | None = None, level: float = 0.9) -> Axes:
@@ -25,10 +51,7 @@ def plot_change(change: Change, ax: Axes | None = None, level: float = 0.9) -> A
         seconds, fitted = times.seconds[part], change.fitted[part]
         rows = extremes(seconds, [fitted])
         ax.plot(positions(seconds[rows], times.clock), fitted[rows], color=BLUE, linewidth=2, label=label)
-    if len(change.spikes):
-        spikes = change.spikes[:: len(change.spikes) // MOST_EVENTS + 1]
-        x = positions(times.seconds[spikes], times.clock)
-        ax.plot(x, change.readings[spikes], "x", color=INK, markersize=4, label="spike, set aside")
+    _draw_spikes(ax, change)
     _draw_interval(ax, change, level)
     ax.legend(fontsize="small", framealpha=0.8, loc="upper right" if change.size < 0 else "upper left")
     return ax
@@ -79,6 +102,13 @@ def _draw_readings(ax: Axes, readings: Floats, times: Timeline) -> None:
         ax.plot(x, readings[rows], color=GREY, linewidth=0.6, label="readings")
     else:
         ax.plot(x, readings, ".", color=GREY, markersize=5 if len(rows) < 200 else 2.5, label="readings")
+
+
+def _draw_spikes(ax: Axes, found: Change | Segmentation) -> None:
+    if len(found.spikes):
+        spikes = found.spikes[:: len(found.spikes) // MOST_EVENTS + 1]
+        x = positions(found.times.seconds[spikes], found.times.clock)
+        ax.plot(x, found.readings[spikes], "x", color=INK, markersize=4, label="spike, set aside")
 
 
 def _draw_interval(ax: Axes, change: Change, level: float, line: bool = True) -> None:

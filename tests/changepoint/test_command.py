@@ -27,12 +27,31 @@ def records(result):
     return [json.loads(line) for line in result.out.splitlines()]
 
 
-def test_one_change_a_key_in_the_files_dates(cli, units, tmp_path):
-    stepped, flat = records(cli("changepoint", units, "--key", "unit", "--json", "--plot", tmp_path / "a.svg"))
+@pytest.mark.parametrize("one", [(), ("--one",)])
+def test_one_change_a_key_in_the_files_dates(cli, units, tmp_path, one):
+    command = ("changepoint", units, "--key", "unit", *one)
+    stepped, flat = records(cli(*command, "--json", "--plot", tmp_path / "a.svg"))
     assert (stepped["key"], stepped["mle"], stepped["change_time"]) == ("007", 100, "2026-03-05T03:00:00")
     assert (stepped["changed"], flat["changed"]) == (True, False)
     assert "$b$: There is no evidence" in (tmp_path / "a.svg").read_text().replace("\\", "")
-    assert "no evidence" in cli("changepoint", units, "--key", "unit").out
+    assert "no evidence" in cli(*command).out
+    assert stepped.keys() == flat.keys()
+
+
+def test_every_change_with_its_kind(cli, tmp_path):
+    hours = np.arange(600)
+    noise = np.random.default_rng(0).normal(size=600) * np.where(hours < 450, 0.1, 1)
+    y = 5 * (hours >= 100) + 0.05 * np.maximum(hours - 300, 0) + noise
+    pd.DataFrame({"time": pd.date_range("2026-03-01", periods=600, freq="h"), "y": y}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    command = ("changepoint", tmp_path / "a.csv", "--time-unit", "day")
+    found = records(cli(*command, "--json", "--plot", tmp_path / "a.svg"))
+    assert [record["kind"] for record in found] == ["level", "slope", "spread"]
+    assert [record["size"] for record in found] == pytest.approx([5, 1.2, 10], rel=0.15)
+    assert all(f"change of {record['kind']}" in (tmp_path / "a.svg").read_text() for record in found)
+    assert cli(*command).out.splitlines()[2].split()[:3] == ["level", "2026-03-05", "03:00:00"]
+    assert "does not explain" in cli(*command, "--one").err
 
 
 def test_every_change_online(cli, units, tmp_path):
@@ -115,7 +134,12 @@ def test_a_trend_is_no_step_and_only_a_change_is_dated(cli, tmp_path):
     signals = {"trend": 0.05 * t + noise, "step": 3 * (t > 1100) + noise, "flat": noise}
     path = tmp_path / "wide.csv"
     np.savetxt(path, np.column_stack([t, *signals.values()]), "%g", ",", header="t,trend,step,flat", comments="")
-    result = cli("changepoint", path, "--value", "all")
+    assert [(r["changed"], r["trend"]) for r in records(cli("changepoint", path, "--value", "all", "--json"))] == [
+        (False, True),
+        (True, False),
+        (False, False),
+    ]
+    result = cli("changepoint", path, "--value", "all", "--one")
     trend, step, flat = (line.split() for line in result.out.splitlines()[2:])
     assert (trend[1:3], step[1], flat[1:3]) == (["a", "trend,"], "yes", ["no", "evidence"])
     assert "1100" in step

@@ -1,0 +1,90 @@
+"""Every change in a recording: of level, of slope and of spread.
+
+    survey      spikes are set aside, and differences give a first guess of the noise            noise.py
+    select      the signal is cut into levels and lines                                          selection.py, search.py
+    spreads     what that leaves is cut into stretches of equal noise                            spread.py
+    place       each change gets the posterior of its position between its neighbours            placement.py
+
+Where the noise changes, the first three are done again with each stretch judged and weighted by its own noise.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamtrack.changepoint import noise
+from streamtrack.changepoint.placement import Placer
+from streamtrack.changepoint.position import read_recording
+from streamtrack.changepoint.segmentation import Segmentation
+from streamtrack.changepoint.selection import SHORTEST, SLOWEST, price_of_change, select
+from streamtrack.changepoint.series import Series
+from streamtrack.changepoint.spread import QUIETEST, SpreadChange, find_spreads
+from streamtrack.clock import Floats
+from streamtrack.errors import InputError
+
+ROUNDS = 3  # at most. The second is nearly always the last
+PRECISION = 1e-14  # of the readings' size: what floating point may leave of a signal without noise
+SMALLEST = 1e-140  # noise whose square is still a number
+
+
+def segment(y: Any, t: Any = None) -> Segmentation:
+    """Find every change in the readings `y`, taken at the times or dates `t`. None and NaN are missing readings.
+
+    >>> import numpy as np
+    >>> noise = np.random.default_rng(1).normal(size=600) * np.repeat([1, 4], [450, 150])
+    >>> y = np.repeat([0, 5, 0], [100, 200, 300]) + noise
+    >>> [(change.kind, change.position) for change in segment(y).changes]
+    [('level', 100), ('level', 300), ('spread', 449)]
+    """
+    readings, times = read_recording(y, t)
+    n, count = len(readings), len(readings) - int(np.count_nonzero(np.isnan(readings)))
+    if count < SHORTEST:
+        raise InputError(f"a search for changes needs at least {SHORTEST} readings that are not missing, not {count}")
+    price, edges = price_of_change(count), [0, n]
+    spreads: list[SpreadChange] = []
+    for _ in range(ROUNDS):
+        spikes, precision, jitter, least = _survey(readings, edges)
+        series = Series(times.seconds, _without(readings, spikes), precision)
+        signal = select(series, jitter**2, least**2, price)
+        phi = noise.believed(signal.autocorrelation, count)
+        if signal.autocorrelation > SLOWEST:  # this is signal that the lines have not caught, and has no spread
+            break
+        spreads = find_spreads(readings, times, precision, signal, phi, least, price)
+        if len(spreads) == len(edges) - 2:
+            break
+        edges = [0, *sorted({spread.mle for spread in spreads}), n]
+    placer = Placer(series, signal.cost, signal.variance, min(phi, SLOWEST), SHORTEST)
+    if phi:  # sudden moves now count too
+        placer.settle(signal.segments)
+    return Segmentation(
+        readings=readings,
+        times=times,
+        spikes=spikes,
+        correlation=phi,
+        _signal=signal,
+        _placer=placer,
+        _spreads=spreads,
+    )
+
+
+def _survey(readings: Floats, edges: list[int]) -> tuple[NDArray[np.intp], Floats, float, float]:
+    """The spikes, and the least noise over each reading's. Then that least noise, and what rounding alone gives."""
+    found = [noise.survey(readings[rows]) for rows in map(slice, edges, edges[1:])]
+    spikes = np.concatenate([start + each.spikes for start, each in zip(edges, found, strict=False)])
+    # Rounding to a step adds step^2 / 12 to the variance, even where the readings stand still.
+    least = min((each.resolution for each in found if each.resolution), default=0.0) / math.sqrt(12)
+    least = max(least, PRECISION * max(each.magnitude for each in found), SMALLEST)
+    jitters = np.array([each.jitter for each in found])
+    jitters = np.maximum(jitters, max(least, QUIETEST * jitters.max()))
+    precision = np.repeat(jitters.min() / jitters, np.diff(edges)) if len(found) > 1 else 1.0
+    return spikes, np.broadcast_to(precision, readings.shape), float(jitters.min()), least
+
+
+def _without(readings: Floats, spikes: NDArray[np.intp]) -> Floats:
+    if not len(spikes):
+        return readings
+    kept = readings.copy()
+    kept[spikes] = np.nan
+    return kept

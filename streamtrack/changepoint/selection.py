@@ -1,0 +1,135 @@
+"""How many changes there are, when neither the size of the noise nor its correlation is known.
+
+The right penalty for a change is a multiple of the noise's long-run variance, which can be told only once the changes
+are known. So the search runs for a ladder of rising penalties, and the partitions are compared by Schwarz's criterion
+under AR(1) noise, as in Cho and Fryzlewicz (2023), "Multiple change point detection under serial dependence":
+
+    n log(sum of squared innovations) - segments log(1 - phi^2) + price (changes + SLOPE_SHARE slopes)
+
+Enough short lines fit any smooth curve, and would win. So a partition competes only if its weakest change stands
+clear of the noise that it leaves, or else is prominent in the recording as a whole.
+"""
+
+import math
+from dataclasses import dataclass
+
+from streamtrack.changepoint.costs import Cost, Moments
+from streamtrack.changepoint.placement import Placer
+from streamtrack.changepoint.search import coarsen, join, optimal_partition
+from streamtrack.changepoint.series import Series
+
+# These were chosen with `benchmarks/segment_accuracy.py`, for false changes first and then for the marked series.
+PRICE = 2.5  # of a change, on top of 2 log n
+SLOPE_SHARE = 0.9  # of that price. A line explains three quarters of a step, so a cheap one would hide slight steps
+SHORT = 12.0  # a segment of m readings costs SHORT / m^2 of the price more, which allows for skewed and heavy tails
+SLOWEST = 0.9  # the most lag-one correlation that the criterion puts down to noise
+CLEAR = 0.5  # the weakest change is worth this share of its price, in long-run variances, which allows for a rung
+FEW = 24.0  # and twice that where a segment holds only so many independent readings
+PROMINENT, VISIBLE = 0.5, 0.01  # or else it explains these shares of the residual and of the total sum of squares
+
+SHORTEST = 3  # readings in a segment
+EXACT = 400  # readings, up to which every position is tried. Longer recordings start from about so many blocks,
+LONGEST_BLOCK, JUMP = 16, 3.0  # each of at most so many readings within so many standard deviations of their mean,
+ENOUGH = 100  # and those are joined until so many are left,
+JOINING = (0.125, 0.25, 0.5)  # or until that would cost more than these shares of the penalty, in turn
+FAR_BEHIND = 20.0  # prices. Once the criterion is so far over its least, higher rungs are not tried
+LONG, ADEQUATE = 5000, 0.85  # so many readings tell their noise well: a penalty this near to the right one will do
+LONGEST_CUT = 1000  # readings. A longer step gains too much to be taken for a line because its edge is off
+SETTLINGS = 2  # the most rounds of moving the edges and searching among them again
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Segments, and the noise that they leave."""
+
+    segments: list[Moments]
+    cost: Cost
+    penalty: float
+    shape: tuple[int, int]  # how many segments there are, and how many of them slope
+    count: int  # readings
+    total: float  # their sum of squares about one level
+    variance: float
+    autocorrelation: float  # as measured, which fitting the segments biases low
+    criterion: float
+
+    @property
+    def freedom(self) -> int:
+        """The readings, less a position, a level and perhaps a slope for each segment."""
+        return max(self.count - 2 * self.shape[0] - self.shape[1], 1)
+
+    @property
+    def long_run_variance(self) -> float:
+        """Per reading, of a long sum."""
+        return self.variance * (1 + self.autocorrelation) / (1 - self.autocorrelation)
+
+
+def select(series: Series, jitter: float, least_variance: float, price: float) -> Partition:
+    """`jitter` is a low guess of the noise's variance. Rounding adds `least_variance` to what any partition leaves."""
+    n, jitter = len(series.values), max(jitter, least_variance)
+    blocks = series.blocks(min(math.ceil(n / EXACT), LONGEST_BLOCK), JUMP * math.sqrt(jitter))
+    # The jitter of a short recording may be too high by chance, and its few rungs cost little.
+    long = n >= LONG
+    penalty, rise = (price * jitter, 2.0) if long else (0.5 * price * jitter, 2**0.5)
+    best = found = None
+    while found is None or found.shape != (1, 0):
+        cost = Cost(SLOPE_SHARE * penalty, SHORT * penalty)
+        for share in JOINING if n > EXACT else ():
+            coarsen(blocks, cost, share * penalty, ENOUGH)
+        segments = optimal_partition(blocks, cost, penalty, SHORTEST, EXACT if n <= EXACT else ENOUGH)
+        if found is None or found.shape != (len(segments), cost.slopes(segments)):
+            found = _assess(series, segments, cost, penalty, least_variance, price)
+        if best is None or found.criterion < best.criterion:
+            best = found if _competes(found, penalty, price) else best
+        elif found.criterion > best.criterion + FAR_BEHIND * price:
+            break
+        if long and best is found and rise * penalty >= price * found.long_run_variance:
+            settled = _settle(series, found, least_variance, price)
+            if penalty >= ADEQUATE * price * settled.long_run_variance:
+                return settled
+        penalty *= rise
+    assert best is not None  # the last rung has no change, and so competes
+    return _settle(series, best, least_variance, price)
+
+
+def price_of_change(n: int) -> float:
+    return 2 * math.log(n) + PRICE
+
+
+def _assess(
+    series: Series, segments: list[Moments], cost: Cost, penalty: float, least_variance: float, price: float
+) -> Partition:
+    whole, slopes = join(segments, 0, len(segments)), cost.slopes(segments)
+    n = whole.count
+    squares, lagged, ends = series.residual_sums(segments, cost)
+    squares += n * least_variance
+    inner = max(squares - ends, 1e-9 * squares)
+    measured = min(max(lagged / inner, 0.0), 1 - 1 / (n + 1))
+    phi = min(measured, SLOWEST)
+    innovations = max(squares - 2 * phi * lagged + phi * phi * inner, 1e-9 * squares)
+    criterion = n * math.log(innovations) - len(segments) * math.log(1 - phi * phi)
+    criterion += price * (len(segments) - 1 + SLOPE_SHARE * slopes)
+    variance = squares / max(n - len(segments) - slopes, 1)
+    return Partition(segments, cost, penalty, (len(segments), slopes), n, whole.squares, variance, measured, criterion)
+
+
+def _competes(found: Partition, penalty: float, price: float) -> bool:
+    """`penalty` is one at which the search still gives this partition, so each change is worth that much."""
+    independent = found.count / len(found.segments) * found.variance / found.long_run_variance
+    clear = CLEAR * price * found.long_run_variance * (1 + FEW / independent)
+    prominent = max(PROMINENT * found.count * found.variance, VISIBLE * found.total)
+    return len(found.segments) == 1 or penalty >= min(clear, prominent)
+
+
+def _settle(series: Series, found: Partition, least_variance: float, price: float) -> Partition:
+    """Move the edges off those of the blocks, and drop the changes and slopes that only made up for a misplaced one."""
+    segments, cost, penalty = found.segments, found.cost, found.penalty
+    if len(segments) == 1:
+        return found
+    placer = Placer(series, cost, found.long_run_variance, 0.0, SHORTEST)
+    for _ in range(SETTLINGS):
+        placer.settle(segments)
+        cut = placer.with_steps(segments, LONGEST_CUT)
+        before, segments = len(segments), optimal_partition(cut, cost, penalty, SHORTEST, ENOUGH)
+        if len(segments) == before:
+            break
+    return _assess(series, segments, cost, found.penalty, least_variance, price)

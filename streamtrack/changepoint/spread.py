@@ -1,0 +1,74 @@
+"""Changes in the size of the noise.
+
+The log of the mean size of a few innovations has the same variance whatever the spread, and is nearly normal even
+where the noise is not. A change of spread is a change in its level, which the same search finds.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamtrack.changepoint.placement import Placer
+from streamtrack.changepoint.position import Position
+from streamtrack.changepoint.scan import extent
+from streamtrack.changepoint.selection import SHORTEST, Partition, select
+from streamtrack.changepoint.series import Series
+from streamtrack.clock import Floats, Timeline
+
+GROUP, LONG_GROUP, LONG = 4, 16, 10_000  # innovations in a mean: the second number from LONG readings on
+SCATTER = 0.57  # the variance of the log of such a mean of normal innovations, times their number
+STEADIEST = 0.1  # of that is taken to be left by any partition, since a periodic signal may leave none
+MEAN_SIZE = math.sqrt(2 / math.pi)  # of normal noise, in standard deviations
+CLIP = 5.0  # standard deviations, at which a spike is counted
+WILD_COST = 8.0  # minus the log likelihood of a spike: that of four standard deviations of the wider noise
+QUIETEST = 1e-3  # of the usual size. A sensor that sticks has no noise at all, and the log of 0 is of no use
+UNLIKELY = 1e-9  # of the greatest posterior probability
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SpreadChange(Position):
+    ratio: float  # of the innovations' size after to that before
+    p_value: float
+
+
+def find_spreads(
+    readings: Floats, times: Timeline, precision: Floats, signal: Partition, phi: float, least: float, price: float
+) -> list[SpreadChange]:
+    """`precision` holds the spreads as far as they are known, and `least` is the noise of rounding alone."""
+    group = GROUP if signal.count < LONG else LONG_GROUP
+    if signal.count < 2 * SHORTEST * group:
+        return []
+    # Spikes count here, if only up to a limit, since wider noise looks like spikes until it is known.
+    series, clip = Series(times.seconds, readings, precision), CLIP * math.sqrt(signal.variance * (1 - phi * phi))
+    means, _ = series.innovation_sizes(signal.segments, signal.cost, phi, clip, group)
+    least = max(least, QUIETEST * float(means.mean()))
+    means += least
+    logs = Series(np.arange(float(len(means))), np.log(means), np.broadcast_to(1.0, len(means)))
+    found = select(logs, SCATTER / group, STEADIEST * SCATTER / group, price)
+    if len(found.segments) == 1:
+        return []
+    sizes, places = series.innovation_sizes(signal.segments, signal.cost, phi, math.inf, 1)
+    placer, changes = Placer(logs, found.cost, found.long_run_variance, 0.0, SHORTEST), []
+    for left, right in pairwise(found.segments):
+        placer.place(left, right)
+        before, after = (float(means[part.start : part.stop].mean()) / MEAN_SIZE for part in (left, right))
+        rows = slice(group * left.start, group * right.stop)
+        first, posterior = _posterior(sizes[rows], places[rows], before, after)
+        mle, p_value = first + int(posterior.argmax()), placer.p_value(left, right, found.freedom)
+        changes.append(
+            SpreadChange(mle=mle, posterior=posterior, first=first, times=times, ratio=after / before, p_value=p_value)
+        )
+    return changes
+
+
+def _posterior(sizes: Floats, places: NDArray[np.intp], before: float, after: float) -> tuple[int, Floats]:
+    """The first likely position between two known spreads of normal noise with spikes, and the probabilities."""
+    most = math.log(max(before, after)) + WILD_COST
+    early, late = (np.minimum(math.log(sigma) + 0.5 * (sizes[:-1] / sigma) ** 2, most) for sigma in (before, after))
+    logs = np.repeat(np.cumsum(late - early), np.diff(places))  # a missing reading may be on either side
+    rows = extent(logs > logs.max() + math.log(UNLIKELY))
+    weights = np.exp(logs[rows] - logs.max())
+    return int(places[0]) + 1 + rows.start, weights / weights.sum()
