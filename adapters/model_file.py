@@ -1,4 +1,4 @@
-"""The small JSON file that `fit` writes and `--model` reads."""
+"""The JSON file that `fit` writes and `--model` reads. Version 2 adds a model's `wear` and `sensors`."""
 
 import json
 from collections.abc import Mapping
@@ -8,8 +8,8 @@ from streamtrack.errors import InputError
 from streamtrack.model import Model
 
 FORMAT = "streamtrack model"
-VERSION = 1
-MOST_BYTES = 65536
+VERSION = 2
+MOST_BYTES = 1 << 24
 
 
 def write_model(
@@ -18,7 +18,7 @@ def write_model(
     """`dated` says that the model is per second. The standard errors are only there to be read by people."""
     content = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1 if model.wear is None and model.sensors is None else VERSION,  # which older releases read
         "time": "seconds" if dated else "numbers",
         "model": model.to_dict(),
     }
@@ -45,8 +45,9 @@ def parse_model(data: bytes) -> tuple[Model, bool]:
         raise InputError(f"this is not a model file, which is JSON: {error}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT or not isinstance(content.get("model"), dict):
         raise InputError(f'this is not a model file: it needs "format": "{FORMAT}" and a "model", as `fit` writes them')
-    if content.get("version") != VERSION:
-        raise InputError(f"the file has version {content.get('version')!r:.20}, and this streamtrack reads {VERSION}")
+    if content.get("version") not in range(1, VERSION + 1):
+        version = content.get("version")
+        raise InputError(f"the file has version {version!r:.20}, and this streamtrack reads up to {VERSION}")
     if content.get("time", "numbers") not in ("seconds", "numbers"):
         raise InputError('"time" must be "seconds" or "numbers"')
     return Model.from_dict(content["model"]), content.get("time") == "seconds"

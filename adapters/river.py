@@ -1,7 +1,8 @@
-"""Drift detectors and a transformer for river pipelines. Needs the `river` extra."""
+"""Drift detectors, a transformer and a regressor for river pipelines. Needs the `river` extra."""
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from streamtrack.changepoint.events import ChangeEvent
 from streamtrack.changepoint.online import ChangeDetector
 from streamtrack.clock import Duration, read_duration
 from streamtrack.errors import LARGEST, InputError, number
+from streamtrack.fleet import Fleet
 from streamtrack.model import Model
 from streamtrack.readings import read_reading
 from streamtrack.tracker import Tracker
 
-__all__ = ["ChangeDriftDetector", "HiddenState", "LevelDriftDetector"]
+__all__ = ["ChangeDriftDetector", "HiddenState", "LevelDriftDetector", "TimeLeftRegressor"]
 
 PLAIN = frozenset({bool, float, np.bool_, np.float64, np.int64})  # what float() converts safely
 
@@ -215,3 +217,64 @@ class _HiddenStates(compose.Grouper):
 
     def learn_one(self, x: dict[Any, Any], y: Any = None) -> None:
         super().learn_one(x)
+
+
+class TimeLeftRegressor(base.Regressor):
+    """Predicts each unit's time left, by a model that `fit` made from past units.
+
+    `learn_one` adds a row to its unit's readings and uses no target. `predict_one` counts the row that it is given,
+    and keeps nothing of it.
+
+    Args:
+        model: as for `Tracker`. One of runs to failure finds its sensors and conditions in the row, and needs no level.
+        key, time: the features that hold the unit and the time. By default there is one unit, and rows count from 1.
+        on: the feature to track, for a model of one sensor.
+        above, below: its level.
+        cap: predict the mean with anything longer counted as this, which has the least squared error. By default it
+            is the median, which may be infinite.
+
+    >>> regressor = TimeLeftRegressor(Model(drift=1, volatility=0, noise=0), on="wear", above=10)
+    >>> regressor.predict_one({"wear": 4})
+    6.0
+    """
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        key: Any = None,
+        time: Any = None,
+        on: Any = None,
+        above: float | None = None,
+        below: float | None = None,
+        cap: Duration | None = None,
+    ) -> None:
+        self.model, self.key, self.time, self.on = model, key, time, on
+        self.above, self.below, self.cap = above, below, cap
+        self.fleet = Fleet(Tracker(above, below, model))
+        if on is None and self.fleet.template.model.sensors is None:
+            raise InputError("name the feature to track with `on`, or give a model that was fitted on several")
+
+    def _row(self, x: dict[Any, Any]) -> tuple[Any, Any, Any]:
+        for role, name in (("key", self.key), ("time", self.time)):
+            if name is not None and x.get(name) is None:
+                raise InputError(f"the row has no {role}: its feature {name!r:.40} is missing")
+        reading = x if self.fleet.template.model.sensors else x.get(self.on)
+        return x.get(self.key), reading, x.get(self.time)
+
+    def learn_one(self, x: dict[Any, Any], y: Any = None) -> None:
+        self.fleet.update(*self._row(x))
+
+    def predict_one(self, x: dict[Any, Any]) -> float:
+        """NaN for a unit that has had no reading."""
+        key, reading, time = self._row(x)
+        tracker = copy(self.fleet[key]) if key in self.fleet else self.fleet.template.spawn(key)
+        if time is None or time != tracker.time:  # or the row has been learned already
+            tracker.update(reading, time)
+        if math.isnan(tracker.estimate):
+            return math.nan
+        forecast = tracker.forecast()
+        return float(forecast.quantile(0.5) if self.cap is None else forecast.mean(self.cap))
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"on": "gallup", "below": 35.0, "cap": 1000.0}

@@ -22,11 +22,12 @@ from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
 from streamtrack import state
-from streamtrack.batch import Batch, Keys
+from streamtrack.batch import Batch, Keys, extras_of
 from streamtrack.clock import DATES, DATETIMES, NUMBERS, Clock, Timeline, read_time
 from streamtrack.errors import LARGEST, InputError, number
 from streamtrack.fleet import Fleet
 from streamtrack.ordering import ReorderBuffer, Verdict
+from streamtrack.rows import sensors_of
 from streamtrack.tracker import Tracker
 
 __all__ = ["detect"]
@@ -67,7 +68,8 @@ def detect(
 
     Args:
         fleet: a `Fleet`, or a tracker or change detector as its template. Only the settings are used.
-        key, time, value: the columns. With `key=None` all rows belong to one unit.
+        key, time, value: the columns. With `key=None` all rows belong to one unit. A model's sensors and conditions
+            are read from the columns of their names.
         buckets: how many groups a stream's keys are spread over. A checkpoint fixes it.
         set_aside: also return the rows that were set aside, with a `reason` column that is null for events.
         name: under which a stream's progress counts those rows, in `observedMetrics`.
@@ -80,7 +82,10 @@ def detect(
         keys, key_type = _column(readings, key, "text or whole numbers", types.StringType, types.IntegralType)
     dated = types.TimestampType, types.TimestampNTZType, types.DateType
     times, time_type = _column(readings, time, "numbers, timestamps or dates", types.NumericType, *dated)
-    values, _ = _column(readings, value, "numbers", types.NumericType, types.BooleanType)
+    sensors, numeric = sensors_of(fleet.template), (types.NumericType, types.BooleanType)
+    names = [value] if sensors is None or sensors.projection is None else [*sensors.names]
+    names += sensors.condition_names if sensors else ()
+    values, *others = (_column(readings, name, "numbers", *numeric)[0] for name in names)
     seconds, clock = _to_seconds(times, time_type)
     job = _Job(fleet, clock, int(buckets), isinstance(key_type, types.StringType))
     nan = sql.lit(float("nan"))
@@ -88,6 +93,7 @@ def detect(
         keys.cast("string").alias("key"),
         sql.coalesce(seconds, nan).alias("time"),
         sql.coalesce(values.cast("double"), nan).alias("reading"),
+        *(sql.coalesce(column.cast("double"), nan).alias(f"more{at}") for at, column in enumerate(others)),
     )
     schema = ", ".join(f"{name} {held}" for name, held in job.columns.items())
     if readings.isStreaming:
@@ -163,7 +169,7 @@ class _Job:
         self.settings: dict[Any, str] = {}  # by template, as it is saved beside each key
         self.starts: dict[Any, float] = {}  # of the templates whose model has a start_time
         for template in {self.template, *self.templates.values()}:
-            self.settings[template] = json.dumps(template.settings())
+            self.settings[template] = json.dumps(template.brief_settings())
             if isinstance(template, Tracker) and template.model.start_time is not None:
                 self.starts[template], written = read_time(template.model.start_time)
                 if written.family != clock.family:
@@ -191,7 +197,7 @@ class _Job:
     def run_bucket(self, _: Any, frames: Iterable[Any], group: Any) -> Iterator[Any]:
         """One bucket's rows of a micro-batch, which come unordered and split across frames."""
         rows = pa.concat_tables(
-            pa.table({"key": pa.array(f["key"], pa.string()), **{c: f[c].to_numpy() for c in ("time", "reading")}})
+            pa.table({"key": pa.array(f["key"], pa.string()), **{c: f[c].to_numpy() for c in f if c != "key"}})
             for f in frames
         ).sort_by([("time", "ascending"), ("reading", "ascending")])
         saved = self.unpack(group.get[0]) if group.exists else SAVED.empty_table()
@@ -253,7 +259,11 @@ class _Run:
         coded = pa.chunked_array(rows["key"]).combine_chunks().dictionary_encode(null_encoding="encode")
         codes, names = np.asarray(coded.indices), coded.dictionary.to_pylist()
         ts, ys = np.asarray(rows["time"]), np.asarray(rows["reading"])
-        batch = Batch(ys, Timeline(ts, self.job.clock), Keys(codes, names))
+        extras = None
+        if sensors_of(self.job.template) is not None:
+            table = np.column_stack([ys, *(rows[name] for name in rows.column_names if name.startswith("more"))])
+            extras, ys = extras_of(len(ys), sensors=table), np.where((np.abs(table) > LARGEST).any(axis=1), np.inf, ys)
+        batch = Batch(ys, Timeline(ts, self.job.clock), Keys(codes, names), extras=extras)
         faults = {
             "no_key": np.asarray(rows["key"].is_null()),
             "no_time": np.isnan(ts),

@@ -13,6 +13,10 @@ from streamtrack.clock import Floats, Timeline
 from streamtrack.errors import InputError
 from streamtrack.readings import sliceable
 
+# The columns of `Batch.extras`: the reading's own standard deviation or NaN; 1 at the first reading after a renewal;
+# and from there on, the sensors and conditions that a model reads.
+NOISE, RENEWED, SENSORS = 0, 1, 2
+
 
 @dataclass(frozen=True, slots=True)
 class Keys:
@@ -60,13 +64,25 @@ class Batch:
     reference: Floats | None = None  # the hidden value, where the source knows it
     rows: NDArray[np.int64] | None = None  # each row's place in its source, for messages
     steps: NDArray[np.bool_] | None = None  # true where the key's clock stepped, so that one usual interval has passed
+    extras: Floats | None = None  # a row for each reading, where a source has more to say than one number
 
     def __len__(self) -> int:
         return len(self.readings)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
-        columns: list[Any] = [self.times, self.keys, self.reference, self.rows, self.steps]
+        columns: list[Any] = [self.times, self.keys, self.reference, self.rows, self.steps, self.extras]
         return Batch(self.readings[rows], *(None if column is None else column[rows] for column in columns))
+
+
+def extras_of(rows: int, noise: Any = None, renewed: Any = None, sensors: Any = None) -> Floats | None:
+    """`Batch.extras` from whichever of its parts there are."""
+    if noise is None and renewed is None and sensors is None:
+        return None
+    extras = np.empty((rows, SENSORS + (0 if sensors is None else sensors.shape[1])))
+    extras[:, NOISE], extras[:, RENEWED] = np.nan if noise is None else noise, 0 if renewed is None else renewed
+    if sensors is not None:
+        extras[:, SENSORS:] = sensors
+    return extras
 
 
 def by_key(batches: Iterable[Batch]) -> dict[Any, Batch]:
@@ -97,7 +113,7 @@ def _join(parts: list[Any]) -> Batch:
             steps = [np.zeros(len(part), bool) if part.steps is None else part.steps for part in parts]
             seconds = _without_steps(seconds, np.concatenate(steps))
         times = Timeline(seconds, parts[-1].times.clock)
-    return Batch(column("readings"), times, None, column("reference"), column("rows"))
+    return Batch(column("readings"), times, None, column("reference"), column("rows"), None, column("extras"))
 
 
 def _without_steps(seconds: Floats, steps: NDArray[np.bool_]) -> Floats:

@@ -13,7 +13,7 @@ import cython
 import numpy as np
 
 from streamtrack import state
-from streamtrack.clock import NUMBERS, Clock, Time, read_time, read_times, require_same_family, zoned
+from streamtrack.clock import NUMBERS, Clock, Time, Timeline, read_time, read_times, require_same_family, zoned
 from streamtrack.errors import LARGEST, InputError, number
 from streamtrack.readings import PLAIN_NUMBERS, dated_index, read_reading, read_readings, sliceable
 from streamtrack.state import codec, migration
@@ -58,6 +58,13 @@ class Detector:
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments, as JSON values."""
         raise NotImplementedError
+
+    def brief_settings(self) -> dict[str, Any]:
+        """`settings` that only name the large things in `shared`, and can be read while those are in memory."""
+        return self.settings()
+
+    def shared(self) -> tuple[Any, ...]:
+        return ()
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
@@ -156,14 +163,9 @@ class Detector:
             for first in range(0, len(ys), CHUNK):
                 rows = slice(first, first + CHUNK)
                 readings = read_readings(ys[rows], first, check_size=before is None)
-                seconds = None
-                if ts is None:
-                    self.admit(NUMBERS, 1.0, False)
-                else:
-                    times = read_times(ts[rows], first)
-                    seconds = times.seconds.data
-                    self.require_order(seconds, times.clock, first)
-                    self.admit(times.clock, float(times.seconds[0]), True)
+                times = None if ts is None else read_times(ts[rows], first)
+                self.admit_all(times, first)
+                seconds = None if times is None else times.seconds.data
                 self.run(readings.data, seconds, first, events, None if trace is None else trace[rows])
         except BaseException:
             if before is not None:
@@ -198,7 +200,8 @@ class Detector:
     def __reduce__(self) -> tuple[Any, ...]:
         # The key and the clock travel beside the bytes, since pickle can carry any key and any time zone.
         layout, numbers = codec.dump(self.parts())
-        return _unpickle, (type(self), state.pack(self.settings(), numbers), self.key, self.clock, layout)
+        data = state.pack(self.brief_settings(), numbers)
+        return _unpickle, (type(self), data, self.key, self.clock, layout, *self.shared())
 
     # The steps behind those calls.
 
@@ -235,6 +238,14 @@ class Detector:
         self.clock = clock
         return 0
 
+    def admit_all(self, times: Timeline | None, first_index: int = 0) -> None:
+        """`admit` for a batch that is not empty."""
+        if times is None:
+            self.admit(NUMBERS, 1.0, False)
+        else:
+            self.require_order(times.seconds.data, times.clock, first_index)
+            self.admit(times.clock, float(times.seconds[0]), True)
+
     def require_next(self, clock: Clock, t: float, timed: bool) -> int:
         if self.clock is None:
             self.begin(clock, t, timed)
@@ -269,7 +280,7 @@ class Detector:
         return 0
 
 
-def _unpickle(cls: Any, data: bytes, key: Any, clock: Any, layout: state.Layout | None = None) -> Any:
+def _unpickle(cls: Any, data: bytes, key: Any, clock: Any, layout: state.Layout | None = None, *shared: Any) -> Any:
     settings, numbers = state.unpack(data)
     detector = cls.from_settings(settings)
     detector.key = key

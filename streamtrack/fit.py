@@ -1,32 +1,38 @@
-"""Estimate a model from recordings, by maximum likelihood."""
+"""Estimate a model from recordings: a straight drift, and from several units what their wear looks like."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from streamtrack.batch import Batch, by_key, read_keys
-from streamtrack.clock import Floats, read_times
+from streamtrack.batch import RENEWED, SENSORS, Batch, by_key, extras_of, read_keys
+from streamtrack.clock import Floats, Timeline, read_times
 from streamtrack.errors import InputError
-from streamtrack.likelihood import Differences, Solution, maximise
+from streamtrack.fitting import wear
+from streamtrack.fitting.blocks import Readings
+from streamtrack.fitting.conditions import learn_conditions
+from streamtrack.fitting.drift import DriftFit, fit_drift
+from streamtrack.fitting.health import clocks, learn_projection
+from streamtrack.fitting.population import Straight
+from streamtrack.fitting.sensors import Sensors, array_of, named_columns, table_of
+from streamtrack.fitting.validation import FEWEST_UNITS, Validation, choose
 from streamtrack.model import Model
 from streamtrack.readings import read_readings, sliceable
-from streamtrack.residuals import CORRELATED, SPIKES, complaints
-
-Estimate = tuple[Differences, Solution, dict[str, Any], dict[str, float]]  # with fields and their standard errors
 
 LEAST_READINGS = 5
 MOST_READINGS = 20_000_000
-NO_REFERENCE = (
-    "Without a reference, walk_noise and the sensor's bias and scale cannot be identified: "
-    "any error that accumulates is counted as volatility."
+MOST_CELLS = 100_000_000  # rows times columns
+MOST_SENSORS, MOST_CONDITIONS = 500, 12
+FEW_UNITS = (
+    f"Fewer than {FEWEST_UNITS} units have worn far enough to check the forecasts on, so the intervals are kept wide."
 )
 
 
 @dataclass(frozen=True)
 class Fit:
+    """All but `model`, `notes` and `validation` is about the straight drift, which runs to failure do not have."""
+
     model: Model
     errors: dict[str, float]  # the standard error of each field that was estimated
     log_likelihood: float
@@ -35,17 +41,35 @@ class Fit:
     notes: list[str]
     readings: int
     units: int
+    validation: Validation | None = None  # how forecasts did on units that were left out
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """A row an estimated field, for a data frame."""
         return [{"field": k, "value": getattr(self.model, k), "standard_error": e} for k, e in self.errors.items()]
 
 
-def fit(ys: Any, ts: Any = None, *, keys: Any = None, reference: Any = None, model: Model | None = None) -> Fit:
+def fit(
+    ys: Any,
+    ts: Any = None,
+    *,
+    keys: Any = None,
+    reference: Any = None,
+    model: Model | None = None,
+    conditions: Any = None,
+    to_failure: bool = False,
+    renewed: Any = None,
+) -> Fit:
     """Fit one recording, or many units told apart by `keys`. What `model` gives is kept as it is.
 
     Many units share their volatility and noise, and each has a drift of its own. The result's `drift` and `drift_std`
-    are then the starting belief for a new unit. `reference` is the true value at each reading.
+    are then the starting belief for a new unit. Where wear curves forecast the units better, the model carries those.
+
+    Args:
+        ys: the readings. With `to_failure` or `conditions`, also a data frame, a mapping of columns or a 2-D array.
+        reference: the true value at each reading.
+        conditions: operating conditions whose effect is taken out: names of columns of `ys`, or a table of their own.
+        to_failure: each unit's last reading is its failure. The model then tracks a health, and needs no level.
+        renewed: true at the first reading after each repair or replacement.
 
     >>> rng = np.random.default_rng(0)
     >>> found = fit(np.cumsum(rng.normal(0.5, 1, 2000)) + rng.normal(0, 3, 2000))
@@ -56,151 +80,166 @@ def fit(ys: Any, ts: Any = None, *, keys: Any = None, reference: Any = None, mod
         "times": None if ts is None else read_times(sliceable("times", ts)),
         "keys": None if keys is None else read_keys(keys),
         "reference": None if reference is None else read_readings(sliceable("the reference", reference)),
+        "renewed": None if renewed is None else read_readings(sliceable("renewed", renewed)),
     }
-    readings = read_readings(sliceable("readings", ys))
+    batch, sensors, condition_names = batch_of(ys, conditions, to_failure, **columns)
+    return fit_batches([batch], model, sensors, condition_names, to_failure)
+
+
+def batch_of(ys: Any, conditions: Any, to_failure: bool, **columns: Any) -> tuple[Batch, Sequence[str], Sequence[str]]:
+    """The arguments of `fit` as a batch, with the names of its sensors and conditions."""
+    table, names, under = None, [], []
+    if to_failure or conditions is not None or len(getattr(ys, "shape", ())) > 1 or isinstance(ys, Mapping):
+        named = _columns(ys, "sensor", "value")
+        conditions = [conditions] if isinstance(conditions, str) else () if conditions is None else conditions
+        if isinstance(conditions, list | tuple) and all(isinstance(name, str) for name in conditions):
+            if absent := [name for name in conditions if name not in named]:
+                raise InputError(f"there is no column {absent[0]!r:.60}; the columns are {', '.join(named):.300}")
+            conditions = {name: named[name] for name in conditions}
+        given = _columns(conditions, "condition", "condition")
+        names, under = [name for name in named if name not in given], list(given)
+        if not names:
+            raise InputError("there is no column of readings")
+        table = table_of(named | given, (*names, *under))
+    readings = read_readings(sliceable("readings", ys)) if table is None else np.fmax.reduce(table[:, : len(names)], 1)
     for name, column in columns.items():
         if column is not None and len(column) != len(readings):
             raise InputError(f"there are {len(readings)} readings, but {name} has {len(column)} rows")
-    return fit_batches([Batch(readings, **columns)], model)
+    extras = extras_of(len(readings), renewed=columns.pop("renewed", None), sensors=table)
+    return Batch(readings, **columns, extras=extras), names, under
 
 
-def fit_batches(batches: Iterable[Batch], model: Model | None = None) -> Fit:
-    """`fit` for what a source yields."""
-    given, units = model or Model(), _units(batches)
-    if given.noise == 0:  # an exact reading replaces an earlier one of the same time
-        units = [unit[:, np.diff(unit[0], append=np.inf) > 0] for unit in units]
-    if units[0].shape[0] == 2:
-        units = [np.stack([t, (y - given.bias - given.bias_drift * t) / given.scale]) for t, y in units]
-        total = None if given.volatility is None else math.hypot(given.volatility, given.walk_noise)
-        rows, found, values, errors = _motion(units, 1, given, total, given.noise)
-        if given.volatility is None:
-            values["volatility"] = math.sqrt(max(values["volatility"] ** 2 - given.walk_noise**2, 0.0))
-        notes, log_likelihood = [] if given.walk_noise else [NO_REFERENCE], found.log_likelihood
-        problems = complaints(found.residuals, rows.starts)
+def _columns(table: Any, each: str, lone: str) -> dict[str, Any]:
+    """Those of an array are called sensor1, sensor2 and so on."""
+    if (named := named_columns(table)) is not None:
+        return named
+    if (array := array_of(table)).ndim == 2:
+        return {f"{each}{at}": column for at, column in enumerate(array.T, 1)}
+    return {str(getattr(table, "name", None) or lone): table}
+
+
+def fit_batches(
+    batches: Iterable[Batch],
+    model: Model | None = None,
+    sensors: Sequence[str] = (),
+    conditions: Sequence[str] = (),
+    to_failure: bool = False,
+) -> Fit:
+    """`fit` for what a source yields. `sensors` and `conditions` name the columns of its extras."""
+    if len(sensors) > 1 and not to_failure:
+        raise InputError(
+            f"there are {len(sensors)} sensors, and several need units that ran until they failed: "
+            "say so with --to-failure (to_failure=True), or choose one column"
+        )
+    if len(sensors) > MOST_SENSORS or len(conditions) > MOST_CONDITIONS:
+        raise InputError(f"fit takes at most {MOST_SENSORS} sensors and {MOST_CONDITIONS} conditions")
+    given = replace(model or Model(), wear=None, sensors=None)
+    runs = list(runs_of(batches, len(conditions)))
+    if sum(len(run) - 1 for run in runs) < LEAST_READINGS - 1:
+        raise InputError(f"fit needs at least {LEAST_READINGS} readings, at more than one time")
+    several = len(sensors) + len(conditions) > 1
+    tables = [run.extras[:, SENSORS:] if several and run.extras is not None else run.readings[:, None] for run in runs]
+    reader = Sensors(
+        tuple(sensors) or ("value",), tuple(conditions), (*(sensors or ["value"]), *conditions), None, None
+    )
+    if conditions:
+        rows, unit = np.concatenate(tables), np.repeat(np.arange(len(runs)), [len(run) for run in runs])
+        reader = replace(reader, conditions=learn_conditions(rows[:, : len(sensors)], rows[:, len(sensors) :], unit))
+    if to_failure:
+        found, validation = _fit_failures(runs, tables, reader, given)
     else:
-        notes = []
-        hidden_rows, hidden, values, errors = _thinned(
-            lambda some: _motion(some, 2, given, given.volatility, 0.0), units, "the reference's motion", notes
-        )
-        rows, found, sensor_values, sensor_errors = _thinned(
-            lambda some: _sensor(some, given), units, "the sensor's error", notes
-        )
-        values, errors = values | sensor_values, errors | sensor_errors
-        log_likelihood = hidden.log_likelihood + found.log_likelihood
-        problems = [f"In the sensor's error: {text}" for text in complaints(found.residuals, rows.starts)]
-        problems += [f"In the reference: {text}" for text in complaints(hidden.residuals, hidden_rows.starts)]
-    if given.spikes is None and any(SPIKES in text and "reference" not in text for text in problems):
-        values["spikes"] = True
-        notes.append("The model sets spikes aside, but they have widened its noise.")
-    if "drift_std" in values:
-        notes.append("A tracker starts a new unit from drift and drift_std, and then learns that unit's own drift.")
-    count = sum(unit.shape[1] for unit in units)
-    return Fit(replace(given, **values), errors, log_likelihood, found.residuals, problems, notes, count, len(units))
+        runs = [replace(run, readings=reader.reduce(rows).values[:, 0]) for run, rows in zip(runs, tables, strict=True)]
+        found, validation = _fit_one_sensor(runs, replace(given, sensors=reader if conditions else None))
+    if found.model.wear is not None and validation is None:
+        found.notes.append(FEW_UNITS)
+    return Fit(*found, sum(map(len, runs)), len(runs), validation)
 
 
-def _units(batches: Iterable[Batch]) -> list[Floats]:
-    """For each unit, rows of time since its start, reading and perhaps reference, without what is missing."""
+def runs_of(batches: Iterable[Batch], conditions: int = 0) -> Iterator[Batch]:
+    """Each life of each unit that was read at more than one time, with times, and without rows that lack something."""
 
     def counted() -> Iterable[Batch]:
-        total = 0
+        rows = 0
         for batch in batches:
-            if (total := total + len(batch)) > MOST_READINGS:
-                raise InputError(f"fit takes at most {MOST_READINGS:,} readings, and a part of them tells as much")
+            most = min(MOST_READINGS, MOST_CELLS // (1 if batch.extras is None else batch.extras.shape[1]))
+            if (rows := rows + len(batch)) > most:
+                raise InputError(f"fit takes at most {most:,} readings, and a part of them tells as much")
             yield batch
 
-    units = []
     for key, unit in by_key(counted()).items():
-        times = np.arange(1.0, len(unit) + 1) if unit.times is None else unit.times.seconds
-        if unit.times is not None and (back := np.flatnonzero(np.diff(times) < 0)).size:
-            step = unit.times.clock.from_to(times[back[0]], times[back[0] + 1])
+        times = unit.times or Timeline(np.arange(1.0, len(unit) + 1))
+        if (back := np.flatnonzero(np.diff(times.seconds) < 0)).size:
+            step = times.clock.from_to(times.seconds[back[0]], times.seconds[back[0] + 1])
             raise InputError(f"time steps back{'' if key is None else f' for {key!r:.60}'}, {step}")
-        table = np.stack([times - times[0], unit.readings, *([] if unit.reference is None else [unit.reference])])
-        table = table[:, ~np.isnan(table).any(axis=0)]
-        if table.shape[1] > 1 and table[0, -1] > table[0, 0]:
-            units.append(table)
-    if sum(unit.shape[1] - 1 for unit in units) < LEAST_READINGS - 1:
-        raise InputError(f"fit needs at least {LEAST_READINGS} readings, at more than one time")
-    return units
+        whole = ~np.isnan(unit.readings if unit.reference is None else unit.readings + unit.reference)
+        renewals: Any = []
+        if unit.extras is not None:
+            whole &= ~np.isnan(unit.extras[:, unit.extras.shape[1] - conditions :]).any(axis=1)
+            renewals = np.flatnonzero(unit.extras[:, RENEWED] > 0)
+        for rows in np.split(np.arange(len(unit)), renewals):
+            if len(rows := rows[whole[rows]]) and np.ptp(times.seconds[rows]) > 0:
+                yield replace(unit, times=times)[rows]
 
 
-def _thinned(
-    estimate: Callable[[list[Floats]], Estimate], units: list[Floats], what: str, notes: list[str]
-) -> Estimate:
-    """Estimate from rows far enough apart to have independent errors.
-
-    Smooth motion, or a sensor that lags its reference, looks quite different from one row to the next than over the
-    long stretch in which error accumulates, and only the long stretch decides a crossing.
-    """
-    every = 1
-    while True:
-        rows, found, values, errors = estimate([unit[:, ::every] for unit in units])
-        correlated = any(CORRELATED in text for text in complaints(found.residuals, rows.starts))
-        if not correlated or len(rows.steps) < 4 * 30 or min(unit.shape[1] for unit in units) <= 8 * every:
-            break
-        every *= 4
-    if every > 1:
-        notes.append(f"Neighbouring rows are too alike, so {what} was estimated from one row in {every}.")
-    return rows, found, values, errors
+def _since_start(run: Batch) -> Floats:
+    assert run.times is not None
+    return np.asarray(run.times.seconds - run.times.seconds[0])
 
 
-def _starts(lengths: list[int]) -> Any:
-    return np.cumsum([0, *lengths[:-1]])
+def _aged(runs: list[Batch], units: list[Readings]) -> tuple[list[Readings], float | None]:
+    """The units that wear can be learned from, and the time at which a unit is new if that is always the same."""
+    times = [run.times for run in runs if run.times is not None]
+    origin = None
+    if not times[0].clock.dated:
+        units, origin = wear.with_ages(units, np.array([each.seconds[0] for each in times]))
+    return wear.usable(units), origin
 
 
-def _motion(units: list[Floats], column: int, given: Model, walk: float | None, noise: float | None) -> Estimate:
-    """Drift, volatility and noise of one column."""
-    steps, changes = (np.concatenate([np.diff(unit[row]) for unit in units]) for row in (0, column))
-    starts = _starts([unit.shape[1] - 1 for unit in units])
-    if given.drift is None:
-        rows = Differences(changes, steps[:, None], steps, starts)
-    else:
-        rows = Differences(changes - given.drift * steps, np.empty((len(steps), 0)), steps, starts)
-    varies = given.drift is None and len(units) > 1
-    sizes = {"walk": walk, "noise": noise, "spread": None if varies else 0.0}
-    found = maximise(rows, {name: size for name, size in sizes.items() if size is not None})
-    fields = {"walk": "volatility", "noise": "noise", "spread": "drift_std"}
-    values: dict[str, Any] = {fields[name]: found.sizes[name] for name in found.size_errors}
-    errors = {fields[name]: error for name, error in found.size_errors.items()}
-    if given.drift is None:
-        values["drift"], errors = float(found.coefficients[0]), {"drift": float(found.coefficient_errors[0])} | errors
-    if varies:  # a new unit's drift is also unsure by what is unsure of the mean
-        values["drift_std"] = math.hypot(values["drift_std"], errors["drift"])
-    return rows, found, values, errors
+def _fit_one_sensor(runs: list[Batch], given: Model) -> tuple[DriftFit, Validation | None]:
+    references = [[] if run.reference is None else [run.reference] for run in runs]
+    tables = [np.stack([_since_start(run), run.readings, *more]) for run, more in zip(runs, references, strict=True)]
+    found = fit_drift(tables, given)
+    model = found.model
+    if len(runs) < 2 or given.drift is not None or given.volatility is not None or model.walk_noise:
+        return found, None
+    calibrated = [Readings.of(t, (y - model.bias - model.bias_drift * t) / model.scale) for t, y, *_ in tables]
+    units, origin = _aged(runs, calibrated)
+    if (lives := wear.lives_of(units)) is None:
+        return found, None
+    motion = [model.drift or 0.0, model.drift_std, model.volatility or 0.0, model.noise or 0.0]
+    population, validation = choose(lives, units, Straight._make([*motion, 2 * float(lives.spans.max())]))
+    if population is None:
+        return found, validation
+    model = replace(model, wear=replace(population, origin=origin))
+    return found._replace(model=model, problems=[], notes=[]), validation
 
 
-def _sensor(units: list[Floats], given: Model) -> Estimate:
-    """The reading less the reference is (scale - 1) x + bias + bias_drift t, plus a walk, plus noise."""
-    centre = float(np.mean([unit[2, 0] for unit in units])) * (not given.bias)
-    moves = any(np.ptp(unit[2]) > 0 or unit[2, 0] != units[0][2, 0] for unit in units)
-    tables = [
-        np.diff(
-            np.stack([y - given.scale * x - given.bias - given.bias_drift * t, np.ones(len(t)), x - centre, t]),
-            prepend=0.0,
-        )
-        for t, y, x in units
-    ]
-    errors_seen, ones, hidden, steps = np.concatenate(tables, axis=1)
-    open_terms = {"bias": not given.bias, "scale": moves and given.scale == 1, "bias_drift": not given.bias_drift}
-    columns = {"bias": ones, "scale": hidden, "bias_drift": steps}
-    terms = {name: column for name, column in columns.items() if open_terms[name]}
-    fixed = {"spread": 0.0} | ({} if given.noise is None else {"noise": given.noise})
-    fixed |= {"walk": given.walk_noise} if given.walk_noise else {}
-    while True:
-        design = np.column_stack([np.empty((len(steps), 0)), *terms.values()])
-        rows = Differences(errors_seen, design, steps, _starts([unit.shape[1] for unit in units]), whole_first=True)
-        found = maximise(rows, fixed)
-        if "bias_drift" not in terms or abs(found.coefficients[-1]) > 3 * found.coefficient_errors[-1]:
-            break
-        del terms["bias_drift"]  # by chance it would harm every long run, so it must be plain to be kept
-    values: dict[str, Any] = dict(zip(terms, found.coefficients.tolist(), strict=True))
-    errors = dict(zip(terms, found.coefficient_errors.tolist(), strict=True))
-    if "scale" in terms:
-        if "bias" in terms:
-            values["bias"] -= values["scale"] * centre
-            errors["bias"] = math.hypot(errors["bias"], errors["scale"] * centre)
-        values["scale"] += 1
-    for size, field in (("noise", "noise"), ("walk", "walk_noise")):
-        if size in found.size_errors:
-            scale = abs(values.get("scale", given.scale)) or 1.0
-            values[field], errors[field] = found.sizes[size] / scale, found.size_errors[size] / scale
-    return rows, found, values, errors
+def _fit_failures(
+    runs: list[Batch], tables: list[Floats], reader: Sensors, given: Model
+) -> tuple[DriftFit, Validation | None]:
+    if given != Model(wiener=given.wiener, spikes=given.spikes) or runs[0].reference is not None:
+        raise InputError("runs to failure take no reference and no model options: their health has units of its own")
+    long = [at for at, run in enumerate(runs) if len(np.unique(_since_start(run))) >= LEAST_READINGS]
+    if len(long) < 2:
+        raise InputError(f"runs to failure need two units or more, of {LEAST_READINGS} readings each: check --key")
+    runs, tables = [runs[at] for at in long], [tables[at] for at in long]
+    counting = clocks([rows[:, : len(reader.names)] for rows in tables], list(map(_since_start, runs)))
+    kept, projection = learn_projection([reader.reduce(rows).values for rows in tables], ~counting)
+    names = tuple(name for name, keep in zip(reader.names, kept, strict=True) if keep)
+    reader = replace(reader, names=names, conditions=reader.conditions and reader.conditions.only(kept))
+    reader, columns = replace(reader, projection=projection), np.append(kept, [True] * len(reader.condition_names))
+    units = []
+    for run, rows in zip(runs, tables, strict=True):
+        values, counts, _ = reader.reduce(rows[:, columns.astype(bool)])
+        units.append(Readings(*(column[counts > 0] for column in (_since_start(run), values, counts))))
+    runs, units = (
+        [run for run, unit in zip(runs, units, strict=True) if len(unit.ages)],
+        [u for u in units if len(u.ages)],
+    )
+    units, origin = _aged(runs, units)
+    lives, units, projection = wear.failures_of(units, projection)
+    population, validation = choose(lives, units, None)
+    assert population is not None
+    model = replace(given, wear=replace(population, origin=origin), sensors=replace(reader, projection=projection))
+    notes = [f"{len(names)} of {len(kept)} sensors show wear: {', '.join(names)}."] * (len(kept) > 1)
+    return DriftFit(model, {}, np.nan, np.empty(0), [], notes), validation

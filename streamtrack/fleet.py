@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from copy import copy
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
@@ -13,6 +14,7 @@ from streamtrack.clock import NUMBERS, Clock, Duration, Time, read_duration, rea
 from streamtrack.detector import Detector
 from streamtrack.errors import InputError, number
 from streamtrack.readings import dated_index, read_readings, sliceable
+from streamtrack.rows import batch_of, reduced, run_rows, sensors_of
 from streamtrack.standing import Standing, rank
 
 MAX_KEYS = 2_000_000
@@ -42,6 +44,8 @@ class Fleet:
         for detector in (template, *(templates or {}).values()):
             if not isinstance(detector, Detector) or detector.TRACED != template.TRACED:
                 raise InputError(f"templates must be trackers or change detectors of one kind, not {detector!r:.60}")
+            if sensors_of(detector) != sensors_of(template):
+                raise InputError("the models of a fleet's templates must read the same sensors")
         self.template: Any = template
         self.templates: dict[Any, Any] = dict(templates or {})
         self.max_keys = int(min(number("max_keys", max_keys, least=1), 1e15))
@@ -50,8 +54,11 @@ class Fleet:
         self.arrived = self.stride = float("nan")
         self.untimed = False
 
-    def update(self, key: Any, y: Any, t: Any = None) -> Any:
-        """Take one reading of one key, and return an event or None."""
+    def update(self, key: Any, y: Any, t: Any = None, noise: Any = None) -> Any:
+        """Take one reading of one key, and return an event or None. `noise` is as in `Tracker.update`."""
+        if noise is not None:
+            events = self.update_many([key], [y], None if t is None else [t], noise=[noise])
+            return events[0] if events else None
         try:
             detector = self.detectors.get(key)
         except TypeError:
@@ -71,11 +78,14 @@ class Fleet:
         self.arrived = t
         self.untimed = not timed
 
-    def update_many(self, keys: Any, ys: Any, ts: Any = None) -> list[Any]:
+    def update_many(self, keys: Any, ys: Any, ts: Any = None, *, noise: Any = None, renewed: Any = None) -> list[Any]:
         """The events that `update` in a loop would give. A refused batch changes nothing.
 
-        Without `ts`, a pandas series of readings with an index of dates has those for its times.
+        Without `ts`, a pandas series of readings with an index of dates has those for its times. `noise`, `renewed` and
+        a table of sensors are as in `Tracker.update_many`.
         """
+        if noise is not None or renewed is not None or sensors_of(self.template) is not None:
+            return self.update_batch(replace(batch_of(self.template, ys, ts, noise, renewed), keys=read_keys(keys)))
         ts = dated_index(ys) if ts is None else ts
         times = None if ts is None else read_times(sliceable("times", ts))
         readings = read_readings(sliceable("readings", ys), check_size=False)  # `update_batch` checks that
@@ -93,7 +103,11 @@ class Fleet:
         seconds = None if batch.times is None else batch.times.seconds
         clock = NUMBERS if batch.times is None else batch.times.clock
         steps = None if batch.steps is None or seconds is None else batch.steps.astype(np.uint8).data
+        plain = batch.extras is None and sensors_of(self.template) is None
+        rows = None if plain or not len(batch) else reduced(self.template, batch)
         members = self.enlist(codes.data, keys.names, _view(seconds), steps, clock)
+        if rows is not None:
+            return run_rows([members[code] for code in codes.tolist()], batch, rows, trace)
         if len(members) < FEW_KEYS or len(batch) < 3 * len(members) or trace is not None or steps is not None:
             return [event for _, event in self.run(members, codes.data, readings.data, _view(seconds), steps, trace)]
         # So many detectors do not fit in the processor's cache. Take their rows a block of keys at a time.

@@ -13,10 +13,10 @@ import numpy as np
 
 from streamtrack.errors import LARGEST
 
-Row: TypeAlias = tuple[float, float, float, float]  # the time, the reading, the reference and the place in the source
+Row: TypeAlias = tuple[float, ...]  # the time, the reading, the reference, the place in the source, and any extras
 
 HEADER = struct.Struct("<6I2iQ4d")
-FORMAT = 2
+FORMAT = 2  # in the first number's lowest byte; the rest of it counts the extras of a row
 FORMAT_1 = struct.Struct("<11d")  # the latest time, the usual step, how many rows are held, and room for two
 FORMAT_1_STEPS = 100.0  # it has no record of its rows, so any row this near its latest may be a repeat
 
@@ -48,7 +48,8 @@ class Saved(NamedTuple):
 def pack(clock: list[float], held: Held | None, unmerged: int, stretches: bytes) -> bytes:
     held = held or NOTHING
     sizes = len(held.doubted), len(held.suspected), len(held.tied), len(stretches)
-    header = HEADER.pack(FORMAT, *sizes, unmerged, held.score, held.expected, held.candidates, *clock)
+    extras = max(map(len, held.doubted + held.suspected), default=4) - 4
+    header = HEADER.pack(FORMAT | extras << 8, *sizes, unmerged, held.score, held.expected, held.candidates, *clock)
     numbers = [number for row in held.doubted + held.suspected for number in row] + list(held.tied)
     data = header + struct.pack(f"<{len(numbers)}d", *numbers) + stretches
     return data + bytes(len(data) == FORMAT_1.size)
@@ -70,11 +71,12 @@ def _from_format_2(data: bytes) -> Saved:
     held = Held()
     fields = HEADER.unpack_from(data)
     version, doubted, suspected, tied, size, unmerged, held.score, held.expected, held.candidates = fields[:9]
-    count = 4 * (doubted + suspected)
-    if version != FORMAT:
+    width = 4 + (version >> 8)
+    count = width * (doubted + suspected)
+    if version & 255 != FORMAT:
         raise ValueError("unknown format")
     numbers = struct.unpack_from(f"<{count + tied}d", data, HEADER.size)
-    rows: list[Any] = [numbers[at : at + 4] for at in range(0, count, 4)]
+    rows: list[Any] = [numbers[at : at + width] for at in range(0, count, width)]
     held.doubted, held.suspected, held.tied = rows[:doubted], rows[doubted:], dict.fromkeys(numbers[count:])
     stretches = np.frombuffer(data, "<f8", size // 8, HEADER.size + 8 * len(numbers)).reshape(-1, 6)
     return Saved(fields[9:], held, unmerged, stretches)

@@ -11,10 +11,13 @@ import numpy as np
 
 from streamtrack.clock import Time, read_duration, read_time
 from streamtrack.errors import InputError, number
+from streamtrack.fitting.population import Population
+from streamtrack.fitting.sensors import Sensors
 
 # The power of time in the unit of each field that has one.
 TIME_POWERS = {"drift": -1.0, "drift_std": -1.0, "bias_drift": -1.0, "volatility": -0.5, "walk_noise": -0.5}
 MOST_SEASONS = 8
+LEARNED: dict[str, Any] = {"wear": Population, "sensors": Sensors}  # the fields that only `fit` makes
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -34,6 +37,9 @@ class Model:
         seasons: the periods of cycles that the value is known to have, as numbers or durations. Others are found.
         scale, bias, bias_drift: a calibration. The sensor reads `scale * x + bias + bias_drift * time since the
             start`; all other fields are in the units of x.
+        wear: the curves of past units, from `fit`. Forecasts then follow those, and a tracker learns its own drift,
+            volatility and noise whatever these fields say.
+        sensors: the columns that make up a reading, and what operating conditions do to them, from `fit`.
 
     >>> Model.standard(drift=1.0, epsilon=0.5)
     Model(drift=1, volatility=1, noise=0, walk_noise=0.5, start=0, start_time=0)
@@ -53,6 +59,8 @@ class Model:
     bias: float = 0.0
     bias_drift: float = 0.0
     seasons: Sequence[Any] = ()
+    wear: Population | None = None
+    sensors: Sensors | None = None
 
     def __post_init__(self) -> None:
         for name in ("drift", "volatility", "noise", "start"):
@@ -68,6 +76,11 @@ class Model:
         object.__setattr__(self, "seasons", tuple(sorted(periods)))
         if self.seasons and self.drift is not None:
             raise InputError("seasons need a drift that is learned: leave the drift open")
+        for name, kind in LEARNED.items():
+            if not isinstance(getattr(self, name), kind | None):
+                raise InputError(f"{name} comes from `fit`, and cannot be {getattr(self, name)!r:.40}")
+        if self.has_health != (self.sensors is not None and self.sensors.projection is not None):
+            raise InputError("the wear and the sensors of runs to failure belong together")
         if self.scale == 0:
             raise InputError("scale must not be 0: such a sensor says nothing of the hidden value")
         if self.drift_std and self.drift is None:
@@ -93,7 +106,18 @@ class Model:
     @property
     def given(self) -> bool:
         """Whether nothing is left to learn."""
-        return None not in (self.drift, self.volatility, self.noise) and not self.drift_std
+        return None not in (self.drift, self.volatility, self.noise) and not self.drift_std and self.wear is None
+
+    @property
+    def has_health(self) -> bool:
+        """Whether it was fitted on runs to failure, so that it tracks a health from 1 to 0 and needs no level."""
+        return self.wear is not None and self.wear.to_failure
+
+    def for_filter(self) -> Self:
+        """What a filter is to go by. A straight drift would hold it back where wear bends."""
+        if self.wear is None:
+            return self
+        return replace(self, drift=None, drift_std=0.0, volatility=None, noise=None, wear=None, sensors=None)
 
     def rescale_time(self, factor: float) -> Self:
         """The same model for times `factor` times as large: 3600 turns a model per hour into one per second."""
@@ -101,11 +125,17 @@ class Model:
         powers = TIME_POWERS | ({"start_time": 1.0} if isinstance(self.start_time, int | float) else {})
         known = [name for name in powers if getattr(self, name) is not None]
         seasons = [period * factor for period in self.seasons]
-        return replace(self, seasons=seasons, **{name: getattr(self, name) * factor ** powers[name] for name in known})
+        scaled = {name: getattr(self, name) * factor ** powers[name] for name in known}
+        return replace(self, seasons=seasons, wear=self.wear and self.wear.rescale_time(factor), **scaled)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The fields that differ from their defaults, as JSON values. A date becomes ISO 8601 text."""
+    def to_dict(self, brief: bool = False) -> dict[str, Any]:
+        """The fields that differ from their defaults, as JSON values. A date becomes ISO 8601 text.
+
+        `brief` only names the wear and the sensors, which `from_dict` can then read while they are in memory.
+        """
         values = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        for name in values.keys() & LEARNED:
+            values[name] = {"id": values[name].saved["id"]} if brief else values[name].saved
         if self.seasons:
             values["seasons"] = list(self.seasons)
         when = self.start_time
@@ -125,10 +155,12 @@ class Model:
                 values = values | {"start_time": datetime.fromisoformat(when)}
             except ValueError:
                 raise InputError(f"start_time must be a number or an ISO 8601 date, not {when!r:.40}") from None
-        return cls(**values)
+        learned = {name: kind.from_saved(values[name]) for name, kind in LEARNED.items() if values.get(name)}
+        return cls(**values | learned)
 
     def __repr__(self) -> str:
-        shown = (f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in self.to_dict().items())
+        values = {k: getattr(self, k) if k in LEARNED else v for k, v in self.to_dict().items()}
+        shown = (f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in values.items())
         return f"Model({', '.join(shown)})"
 
 

@@ -11,7 +11,7 @@ cdef class ReorderBuffer:
     cdef public bint distinct
     cdef object wall_clock, clock
     cdef dict slots, holding
-    cdef list names
+    cdef list names, extras
     cdef KeyClocks clocks
     cdef Taken taken
     cdef bint keyed, has_reference, has_rows
@@ -26,7 +26,8 @@ cdef class ReorderBuffer:
 
     @cython.locals(i=Py_ssize_t, slot=Py_ssize_t, t=double, waits=bint, tied=bint)
     cdef int run(self, object names, Py_ssize_t[::1] slots, const int[::1] codes, const double[::1] ts,
-                 const double[::1] ys, const double[::1] references, const double[::1] rows) except -1
+                 const double[::1] ys, const double[::1] references, const double[::1] rows,
+                 list extras) except -1
 
     cdef keep_if_needed(self, Py_ssize_t slot, held)
 

@@ -66,6 +66,7 @@ class ReorderBuffer:
         self.room: int = 0
         self.clock = NUMBERS
         self.keyed = self.has_reference = self.has_rows = False
+        self.extras: list[Any] | None = None  # of the rows that are written, if the stream has them
         self.written: int = 0
         self.output: Any
         self.codes: Any
@@ -104,7 +105,8 @@ class ReorderBuffer:
             raise InputError(f"times must be finite and at most {LARGEST:g} in size")
         self.adopt(batch)
         self.open_output(count)
-        self.run(names, np.full(len(names), -1, np.intp), codes, columns[0], columns[1], columns[2], columns[3])
+        slots, extras = np.full(len(names), -1, np.intp), None if batch.extras is None else batch.extras.tolist()
+        self.run(names, slots, codes, columns[0], columns[1], columns[2], columns[3], extras)
         return self.close_output(names)
 
     def adopt(self, batch: Batch) -> None:
@@ -114,6 +116,7 @@ class ReorderBuffer:
         self.keyed = batch.keys is not None
         self.has_reference = batch.reference is not None
         self.has_rows = batch.rows is not None
+        self.extras = None if batch.extras is None else []
 
     def pause(self) -> Verdict:
         """The stream may yet go on. Only loaded rows can come out: those that an earlier version held needlessly."""
@@ -175,7 +178,9 @@ class ReorderBuffer:
         self.names.append(key)
         return slot
 
-    def run(self, names: Sequence[Any], slots: Any, codes: Any, ts: Any, ys: Any, references: Any, rows: Any) -> int:
+    def run(
+        self, names: Sequence[Any], slots: Any, codes: Any, ts: Any, ys: Any, references: Any, rows: Any, extras: Any
+    ) -> int:
         # The look-ups have a loop of their own so that the processor can overlap the other's cache misses.
         for i in range(codes.shape[0]):
             if slots[codes[i]] < 0:
@@ -187,9 +192,12 @@ class ReorderBuffer:
             tied = self.distinct and t == self.clocks.latest(slot)
             if not (waits or tied) and self.clocks.is_ordinary(slot, t):
                 self.settle(slot, KEPT, t, ys[i], references[i], rows[i])
+                if self.extras is not None:
+                    self.extras.append(extras[i])
             else:
                 held = self.holding.get(slot) or Held()
-                self.check_for_repeat(slot, held, (float(t), float(ys[i]), float(references[i]), float(rows[i])))
+                row = [float(t), float(ys[i]), float(references[i]), float(rows[i])]
+                self.check_for_repeat(slot, held, tuple(row if extras is None else row + extras[i]))
                 self.keep_if_needed(slot, held)
         return 0
 
@@ -283,6 +291,9 @@ class ReorderBuffer:
             elif self.distinct and len(held.tied) < MOST_TIED:
                 held.tied[_tie(self.taken.last_reading(slot))] = None
         self.settle(slot, verdict, row[0], row[1], row[2], row[3])
+        if len(row) > 4:  # also for loaded rows that come out before any batch has
+            self.extras = self.extras or []
+            self.extras.append(row[4:])
 
     def settle(self, slot: int, verdict: int, t: float, y: float, reference: float, row: float) -> int:
         if verdict <= STEPPED:
@@ -308,6 +319,7 @@ class ReorderBuffer:
         self.codes = np.empty(room, np.int32)
         self.verdicts = np.empty(room, np.int8)
         self.written = 0
+        self.extras = None if self.extras is None else []
         self.code = 0
 
     def close_output(self, names: Sequence[Any]) -> Verdict:
@@ -321,6 +333,7 @@ class ReorderBuffer:
             references if self.has_reference else None,
             rows.astype(np.int64) if self.has_rows else None,
             steps if steps.any() else None,
+            np.array(self.extras) if self.extras else None,
         )
         if not verdicts.any():
             return Verdict(decided, decided[:0], decided[:0], decided[:0])

@@ -5,8 +5,9 @@ cdef double INFINITY, NAN
 
 @cython.final
 cdef class Rule:
-    cdef readonly object model
+    cdef readonly object model, filter_model, wear
+    cdef int directions
     cdef readonly double above, below, confidence, lead, clear
     cdef readonly bint rearm, clears, trend
-    cdef bint calibrated, steps, learns
+    cdef bint has_sensors, calibrated, steps, learns
     cdef double scale, bias, bias_drift, first_cycle

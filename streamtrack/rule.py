@@ -27,15 +27,20 @@ class Rule:
         clears: Any,
         trend: Any,
     ) -> None:
-        if above is None and below is None:
-            raise InputError("a tracker needs a level: give above, below or both")
         if model is not None and not isinstance(model, Model):
             raise InputError(f"model must be a Model, not {model!r:.40}")
+        if above is None and below is None:
+            if model is None or not model.has_health:
+                raise InputError("a tracker needs a level: give above, below or both")
+            below = 0.0
         self.above = INFINITY if above is None else number("above", above)
         self.below = -INFINITY if below is None else number("below", below)
         if self.below >= self.above:
             raise InputError(f"a band needs below < above, but below is {self.below:g} and above is {self.above:g}")
         self.model: Model = model or Model()
+        self.filter_model, self.has_sensors = self.model.for_filter(), self.model.sensors is not None
+        self.wear = None if trend else self.model.wear
+        self.directions = self.model.wear.lives.curves.shape[2] if self.model.wear and self.model.has_health else 0
         self.confidence = 0.0 if confidence is None else chance("confidence", confidence)
         self.lead = read_duration("lead", lead)
         self.rearm, self.clears = bool(rearm), bool(clears)
@@ -49,12 +54,12 @@ class Rule:
         self.scale, self.bias, self.bias_drift = self.model.scale, self.model.bias, self.model.bias_drift
         self.calibrated = self.scale != 1 or self.bias != 0 or self.bias_drift != 0
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, brief: bool = False) -> dict[str, Any]:
         """The arguments that differ from their defaults, as JSON values."""
         settings = {
             "above": None if self.above == INFINITY else self.above,
             "below": None if self.below == -INFINITY else self.below,
-            "model": self.model.to_dict() or None,
+            "model": self.model.to_dict(brief) or None,
             "confidence": self.confidence or None,
             "lead": self.lead or None,
             "rearm": None if self.rearm else False,

@@ -28,15 +28,19 @@ class Standing:
     rejected: int = 0  # readings that were taken for faults of the sensor
     in_doubt: int = 0  # the latest of those, which may yet prove to be a jump
     crossed: bool = False  # an alarmed unit that has not crossed is only warned
+    out_of_range: bool = False  # it reads unlike the model's past units, so its forecast goes by its own readings
 
 
 def standing_of(tracker: Any) -> Standing:
     left, soonest, latest, never = math.nan, math.nan, math.nan, math.nan
+    out_of_range = False
     if not math.isnan(tracker.estimate):
         forecast = tracker.forecast()
+        out_of_range = forecast.out_of_range
         left, (soonest, latest), never = forecast.quantile(0.5), forecast.interval(0.9), forecast.never
     now = tracker.key, tracker.time, tracker.alarmed, tracker.estimate, tracker.std
-    return Standing(*now, left, soonest, latest, never, tracker.rejected, len(tracker.in_doubt), tracker.crossed)
+    screened = tracker.rejected, len(tracker.in_doubt)
+    return Standing(*now, left, soonest, latest, never, *screened, tracker.crossed, out_of_range)
 
 
 def rank(trackers: Iterable[Any], limit: int | None = None, fired: Mapping[Any, Time] | None = None) -> list[Standing]:

@@ -17,9 +17,12 @@ cdef class Tracker(Detector):
     cdef readonly Alarm alarm
     cdef public double started
 
+    cpdef object update(self, object y, object t=*, object noise=*)
+    @cython.final
+    cdef inline double calibrate(self, double y, double t) noexcept
     cdef int equip(self, Rule rule) except -1
     @cython.final
-    cdef bint learn(self, double y, double t) except -1
+    cdef bint learn(self, double y, double t, double variance=*) except -1
     @cython.final
     cdef bint judge(self, double y, double t, bint restarted) except -1
     @cython.final

@@ -5,13 +5,15 @@ from typing import Any, Self
 
 from cython.cimports.libc.math import isnan, sqrt
 
-from streamtrack.clock import Clock, Duration, Time, read_time
+from streamtrack.clock import NUMBERS, Clock, Duration, Time, read_time
 from streamtrack.crossing.alarm import Alarm
 from streamtrack.detector import Detector
 from streamtrack.errors import InputError, number
 from streamtrack.events import StopEvent
 from streamtrack.filters import filter_for, screen_for, sizes
 from streamtrack.filters.base import Belief, Filter
+from streamtrack.filters.directions import Directions
+from streamtrack.filters.own_noise import step_with_noise
 from streamtrack.filters.screen import Screen
 from streamtrack.forecasting.forecast import Forecast
 from streamtrack.forecasting.history import History, history_from
@@ -19,6 +21,8 @@ from streamtrack.forecasting.pattern import pattern_of
 from streamtrack.forecasting.sources import forecast_of
 from streamtrack.forecasting.trend_filter import follow
 from streamtrack.model import Model
+from streamtrack.readings import read_reading
+from streamtrack.rows import batch_of, feed_rows
 from streamtrack.rule import Rule
 from streamtrack.standing import in_sight
 from streamtrack.state import codec
@@ -33,7 +37,7 @@ class Tracker(Detector):
     """Fires when a hidden value crosses a level, from noisy readings that arrive one at a time.
 
     Args:
-        above, below: the level. Both together make a band.
+        above, below: the level. Both together make a band. A model of runs to failure needs neither.
         model: how the value moves and the sensor errs. What it leaves open is learned from the readings.
         confidence: fire once the value has crossed with this probability. By default the tracker fires when its
             estimate reaches the level: the rule eta* of Burnashev and Tchamkerten (arXiv:1005.0616).
@@ -71,8 +75,10 @@ class Tracker(Detector):
         self.equip(Rule(above, below, model, confidence, lead, rearm, clear, clears, trend))
 
     def equip(self, rule: Rule) -> int:
-        self.screen: Screen | None = screen_for(rule.model)
-        self.filter: Filter = filter_for(rule.model)
+        self.screen: Screen | None = screen_for(rule.filter_model)
+        self.filter: Filter = filter_for(rule.filter_model)
+        if rule.directions > 0:
+            self.filter.directions = Directions(rule.directions)  # type: ignore[attr-defined]
         self.history: History | None = None  # a young stream's few readings are all in the screen's window
         self.alarm = Alarm(rule, self.filter)
         self.started = 0.0
@@ -80,19 +86,65 @@ class Tracker(Detector):
 
     # A reading's way.
 
+    def update(self, y: Any, t: Any = None, noise: Any = None) -> Any:
+        """Take one reading and return an event or None. None and NaN are missing readings: only time passes.
+
+        `noise` is this reading's own standard deviation. A model with sensors takes a mapping or a row of them.
+        """
+        if self.alarm.rule.has_sensors:
+            events = self.update_many([y], None if t is None else [t], noise=noise)
+            return events[0] if events else None
+        if noise is None or noise != noise:
+            return Detector.update(self, y, t)
+        y, noise = read_reading(y), number("noise", noise, least=0)
+        seconds, clock = (1.0, NUMBERS) if t is None else read_time(t, self.clock or NUMBERS)
+        self.admit(clock, seconds, t is not None)
+        return self.take(y, self.now + 1.0 if t is None else seconds, noise, None, 1.0)
+
+    def update_many(self, ys: Any, ts: Any = None, *, noise: Any = None, renewed: Any = None) -> list[Any]:
+        """As `Detector.update_many`. `renewed` is true at the first reading after each repair or replacement."""
+        if noise is None and renewed is None and not self.alarm.rule.has_sensors:
+            return Detector.update_many(self, ys, ts)
+        return feed_rows(self, batch_of(self, ys, ts, noise, renewed), None)
+
+    def feed(self, ys: Any, ts: Any, trace: Any) -> list[Any]:
+        if self.alarm.rule.has_sensors:
+            return feed_rows(self, batch_of(self, ys, ts), trace)
+        return Detector.feed(self, ys, ts, trace)
+
     def step(self, y: float, t: float) -> bool:
-        if self.alarm.rule.calibrated:
-            rule = self.alarm.rule
-            y = (y - rule.bias - rule.bias_drift * (t - self.started)) / rule.scale
+        y = self.calibrate(y, t)
         return self.judge(y, t, self.learn(y, t))
 
-    def learn(self, y: float, t: float) -> bool:
-        """All that does not depend on the rule. True if the filter has just started again from its first readings."""
+    def take(self, y: float, t: float, noise: float, directions: Any, weight: float) -> StopEvent | None:
+        """One of `rows.Rows`, at a time that has been admitted."""
+        if self.alarm.rule.directions > 0 and self.screen is not None and not isnan(y):
+            self.filter.wear_directions().add(t - self.started, directions, weight, self.screen.window.rejected)
+        x, noise = self.calibrate(y, t), noise / self.alarm.rule.scale
+        fired = self.judge(x, t, self.learn(x, t, -1.0 if isnan(y) or isnan(noise) else noise * noise))
+        self.now, self.count = t, self.count + 1
+        return self.event(y) if fired else None
+
+    def calibrate(self, y: float, t: float) -> float:
+        if not self.alarm.rule.calibrated:
+            return y
+        return (y - self.alarm.rule.bias - self.alarm.rule.bias_drift * (t - self.started)) / self.alarm.rule.scale
+
+    def learn(self, y: float, t: float, variance: float = -1.0) -> bool:
+        """All that does not depend on the rule. True if the filter has just started again from its first readings.
+
+        `variance` is the reading's own, unless it is negative.
+        """
         if self.screen is None:
-            self.filter.step(y, t - self.started)
+            self.filter.step(y if variance < 0 else NAN, t - self.started)
+            if variance >= 0:
+                self.filter.measure(y, variance)
             return False
         screen, doubted = self.screen, self.screen.run
-        restarted = screen.step(self.filter, y, t - self.started)
+        if variance < 0:
+            restarted = screen.step(self.filter, y, t - self.started)
+        else:
+            restarted = step_with_noise(screen, self.filter, y, t - self.started, variance)
         if screen.run == 0 and not isnan(y):  # the history takes a reading once it is believed
             if self.history is not None:
                 self.history.catch_up(screen.window, doubted + 1, self.filter)
@@ -179,8 +231,30 @@ class Tracker(Detector):
             if timed and t < start:
                 raise InputError(f"time steps back, from the model's start at {clock.text(start)} to {clock.text(t)}")
         self.now = self.started = start
+        if self.alarm.rule.wear is not None and timed and not clock.dated and start == t:
+            self.filter.age = self.alarm.rule.wear.first_age(t)
+            self.started -= self.filter.age
         self.filter.timed = timed
         return 0
+
+    def renew(self, t: Time | None = None) -> StopEvent | None:
+        """The unit was repaired or replaced at `t` or the latest time: forget its readings and its alarm.
+
+        With `clears`, an alarm that this ends gives its event.
+        """
+        if t is None:
+            return self.start_again(self.now)
+        seconds, clock = read_time(t)
+        self.admit(clock, seconds, True)
+        return self.start_again(seconds)
+
+    def start_again(self, t: float) -> StopEvent | None:
+        side, timed, event = self.alarm.standing_side(), self.filter.timed, None
+        if side != 0 and self.clears:
+            event = StopEvent(self.clock.label(t), self.alarm.level(side), self.estimate, None, self.key, "cleared")
+        self.equip(self.alarm.rule)
+        self.now, self.started, self.filter.timed = t, t, timed
+        return event
 
     def anchor(self, x: float, t: Time | None = None, noise: float = 0.0) -> None:
         """Take a trusted measurement of the hidden value, with standard deviation `noise`, at `t` or the latest time.
@@ -304,6 +378,9 @@ class Tracker(Detector):
         )
         trace[row, 4] = self.alarm.standing_side() != 0
 
+    def write_trace(self, trace: Any, row: int) -> None:
+        self.record(trace, row)
+
     def __repr__(self) -> str:
         settings = self.settings() | {"model": self.model} | ({} if self.key is None else {"key": self.key})
         shown = ", ".join([f"{name}={value!r}" for name, value in settings.items() if value != Model()])
@@ -316,6 +393,12 @@ class Tracker(Detector):
 
     def settings(self) -> dict[str, Any]:
         return self.alarm.rule.settings()
+
+    def brief_settings(self) -> dict[str, Any]:
+        return self.alarm.rule.settings(True)
+
+    def shared(self) -> tuple[Any, ...]:
+        return tuple([part for part in (self.model.wear, self.model.sensors) if part is not None])
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
@@ -333,7 +416,7 @@ class Tracker(Detector):
 
         With a new level, or a first confidence, `probability` counts crossings from now on.
         """
-        if template.model.to_dict() != self.model.to_dict():
+        if template.model.to_dict(True) != self.model.to_dict(True):
             raise InputError(f"what was learned for {self.model} does not carry over to {template.model}")
         fresh = template.spawn(self.key)
         fresh.provide(self.parts())
@@ -360,4 +443,6 @@ class Tracker(Detector):
             self.screen.check_state()
         if self.history is not None:
             self.history.check_state()
+        if self.alarm.rule.directions > 0:
+            self.filter.wear_directions().check_state()
         self.follow_trend()

@@ -36,6 +36,15 @@ class Roles:
     quiet: list[tuple[int, str]] = field(default_factory=list)
     wide: bool = False  # each column of readings is a unit of its own
     more: list[int] = field(default_factory=list)  # those after `value`
+    sensors: list[int] = field(default_factory=list)  # of one reading, from `value` on, if it has several or conditions
+    conditions: list[int] = field(default_factory=list)
+    noise: list[int] = field(default_factory=list)  # none or one, as is `renew`
+    renew: list[int] = field(default_factory=list)
+
+    @property
+    def extras(self) -> list[int]:
+        """The columns of numbers beside the reading."""
+        return [*self.noise, *self.sensors, *self.conditions]
 
     @property
     def values(self) -> list[int]:
@@ -47,7 +56,8 @@ class Roles:
 
     @property
     def used(self) -> list[int]:
-        return sorted({*self.values, *self.time, *self.labels, *([] if self.reference is None else [self.reference])})
+        reference = [] if self.reference is None else [self.reference]
+        return sorted({*self.values, *self.time, *self.labels, *reference, *self.extras, *self.renew})
 
 
 def label(names: Sequence[str], at: int) -> str:
@@ -100,7 +110,14 @@ class Chooser:
         values = None if options.value is None or every else self._take("--value", options.value, several=True)
         time = None if options.time is None else self._take("--time", options.time, several=True)
         key = None if options.key is None else self._take("--key", options.key, several=True)
-        truth = None
+        noise = self._take("--noise-column", options.noise_column) if options.noise_column else []
+        renew = self._take("--renew", options.renew) if options.renew else []
+        conditions = [at for name in options.conditions for at in self._take("the conditions", name)]
+        all_sensors = options.sensors == ("all",) and not self._matching("all")
+        if options.sensors and options.value is not None:
+            raise InputError("--value names one sensor, and the readings here are of several: leave it out")
+        sensors = [] if all_sensors else [at for name in options.sensors for at in self._take("the sensors", name)]
+        values, truth = values or sensors[:1] or None, None
         if reference is not None and (not reference_optional or self._matching(reference)):
             truth = self._matching(reference)[0] if reference_optional else self._find("the reference", reference)
             self.taken.add(truth)
@@ -113,9 +130,15 @@ class Chooser:
             key = self._named_keys(values is not None)
             key += [at for at in self.series if at not in {*key, *self.taken} and self._labels_series(at, time)]
             self.taken.update(key)
-        values = values or (every and self._all_values()) or [self._guess_value()]
-        self.taken.update(values)
-        return Roles(values[0], time, key, truth, wide=every or len(values) > 1, more=values[1:])
+        sensors = self._all_values() if all_sensors else sensors
+        values = values or sensors[:1] or (every and self._all_values()) or [self._guess_value()]
+        self.taken.update(values + sensors)
+        roles = Roles(values[0], time, key, truth, wide=every or len(values) > 1, more=values[1:])
+        roles.sensors, roles.conditions = sensors or values[: bool(conditions)], conditions
+        roles.noise, roles.renew = noise, renew
+        if roles.wide and (roles.extras or renew):
+            raise InputError("where each column is a unit, there can be no column of noise, renewals or conditions")
+        return roles
 
     def _labels_series(self, at: int, time: list[int]) -> bool:
         """A field beside a document's list is a label if it is text, or if the times are within the list."""

@@ -1,9 +1,10 @@
 """What a user can say about a file. The docstrings are also the command line's help."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
 
 from streamtrack.errors import InputError
+from streamtrack.model import Model
 
 HEAD_LINES = 20_000  # the header must lie within these
 
@@ -36,6 +37,14 @@ class ReadOptions:
     "The unit of times that count from 1970, `excel` for a spreadsheet's day numbers, `none` for plain numbers."
     sheet: str | None = None
     "The sheet of an xlsx file, by name or by position from 1."
+    renew: str | None = None
+    "A column that marks the first reading after a repair or a replacement, with anything but 0, no or false."
+    noise_column: str | None = None
+    "A column with each reading's own standard deviation."
+    sensors: tuple[str, ...] = ()
+    "Columns that together make one reading, or `all`. They go into `Batch.extras`."
+    conditions: tuple[str, ...] = ()
+    "Columns of operating conditions, which follow the sensors there."
 
     def __post_init__(self) -> None:
         for name, kind in (("decimal", Decimal), ("date_order", DateOrder), ("epoch", Epoch)):
@@ -51,6 +60,13 @@ class ReadOptions:
                 object.__setattr__(self, name, str(getattr(self, name)))
         markers = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
         object.__setattr__(self, "missing", tuple(str(marker).strip() for marker in markers))
+
+    def for_model(self, model: Model) -> Self:
+        """These options, and the columns that the model reads."""
+        if model.sensors is None:
+            return self
+        sensors = () if model.sensors.projection is None else model.sensors.names
+        return replace(self, sensors=sensors, conditions=model.sensors.condition_names)
 
     @property
     def sought(self) -> set[str]:

@@ -14,12 +14,12 @@ from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column, Mask
 from streamtrack.adapters.files.cells import Cells, NoRowsError, Table, UndecidedError
 from streamtrack.adapters.files.columns import Chooser, Roles, label
-from streamtrack.adapters.files.numbers import NumberFormat, decimal_evidence
+from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence
 from streamtrack.adapters.files.options import ReadOptions
 from streamtrack.adapters.files.tally import UNREADABLE, Tally
 from streamtrack.adapters.files.times import TimeFormat, joined
 from streamtrack.adapters.files.vocabulary import UNIT_NAMES, plain
-from streamtrack.batch import Batch, Keys
+from streamtrack.batch import Batch, Keys, extras_of
 from streamtrack.clock import Floats, Timeline
 from streamtrack.errors import InputError
 
@@ -27,6 +27,7 @@ MAX_FOOTER = 100
 FEW_ROWS = 12  # after so many, a live source waits no longer for a key to come round
 # A live source stops once so many rows, within so many lines, need an option. Fewer may be garbled lines.
 PATIENCE, WITHIN = 5, 1000
+NOT_MARKED = [*MISSING, "0", "0.0", "0,0", "no", "n", "false", "f"]
 BY_COLUMN = "column name"
 ROW_LIKE = r"^\W*[0-9]|[0-9]:[0-9]"
 NUMBER_LIKE = r"^\s*[-+]?([0-9.,]+\s*[^\s]{0,3}$|[0-9]+[-/.:][0-9]|(?i:inf|infinity)$)"
@@ -59,6 +60,7 @@ class Parser:
     span: list[float] = field(default_factory=list)  # the first and the latest time, while `roles.quiet` is watched
     unsure: bool = False  # the sample was too short to show whether a column is the key
     undecided: list[int] = field(default_factory=list)  # if lenient, the latest rows that only an option can mend
+    extras: list[NumberFormat] = field(default_factory=list)  # for `roles.extras`
 
     @classmethod
     def settle(
@@ -85,6 +87,7 @@ class Parser:
 
         value, truth = number(roles.value, options.missing), number(roles.reference, options.missing)
         parser = cls(table.names, roles, value, truth, None, more=[number(at, options.missing) for at in roles.more])
+        parser.extras = [number(at, options.missing) for at in roles.extras]
         times = None
         if roles.time:
             cells, name = parser.time_cells(sample), " ".join(table.names[at] for at in roles.time)
@@ -110,12 +113,21 @@ class Parser:
         formats.update(
             roles=Roles(**saved["roles"]), time=time, more=[NumberFormat(**m) for m in saved.get("more", [])]
         )
+        formats["extras"] = [NumberFormat(**form) for form in saved.get("extras", [])]
         return cls(**saved | formats)
 
     @property
     def formats(self) -> dict[int, NumberFormat]:
         """Of each column of readings."""
         return dict(zip(self.roles.values, [self.value, *self.more], strict=True))
+
+    @property
+    def all_formats(self) -> dict[int, NumberFormat]:
+        """Also of the columns beside them."""
+        return dict(zip(self.roles.extras, self.extras, strict=True)) | self.formats
+
+    def labels(self, columns: Sequence[int]) -> list[str]:
+        return [label(self.names, at) for at in columns]
 
     @property
     def columns(self) -> Columns:
@@ -143,12 +155,17 @@ class Parser:
             part("time", time, self.time.describe()) if self.time else "no time (rows count from 1)",
             part("key", key),
         ]
+        roles = self.roles
+        if len(roles.sensors) > 1:
+            parts[0] = f"{len(roles.sensors)} sensors from {value!r} to {label(self.names, roles.sensors[-1])!r}"
+        others = {"conditions": roles.conditions, "noise": roles.noise, "renewals": roles.renew}
+        parts += [part(role, ",".join(self.labels(columns))) for role, columns in others.items() if columns]
         return "columns: " + ", ".join(parts + ([part("reference", reference)] if reference else []))
 
     def doubt(self, cells: Cells) -> bool:
         """Learn from the cells, and say whether some read two ways, which later rows may settle."""
         unsure = self.time is not None and self.time.doubt(self.time_cells(cells))
-        doubts = [form.doubt(cells.columns[at]) for at, form in self.formats.items()]  # each of them must learn
+        doubts = [form.doubt(cells.columns[at]) for at, form in self.all_formats.items()]  # each of them must learn
         return any(doubts) or unsure
 
     def refuse(self, cells: Cells) -> None:
@@ -192,6 +209,8 @@ class Parser:
         if self.roles.key:
             keys, faults["key"] = self._keys(cells)
         batch = Batch(readings, times, keys, reference, cells.rows)
+        if self.extras or self.roles.renew:
+            batch = self._with_extras(batch, cells, faults)
         bad = np.logical_or.reduce(list(faults.values()))
         if bad.any() or cells.broken or self.footer:
             vacant = bad & np.isnan(readings) & ~bad_value
@@ -208,6 +227,21 @@ class Parser:
             for role in faults.keys() - {"value"}:
                 bad |= faults[role]
         return self._lengthen(batch, table, ~(bad[:, None] | bad_cells))
+
+    def _with_extras(self, batch: Batch, cells: Cells, faults: dict[str, Mask]) -> Batch:
+        roles, numbers = self.roles, {}
+        for at, form in zip(roles.extras, self.extras, strict=True):
+            numbers[at], faults[str(at)] = form.parse(cells.columns[at])
+        noise = renewed = table = None
+        for at in roles.noise:
+            noise, faults[str(at)] = numbers[at], faults[str(at)] | (numbers[at] < 0)
+        for at in roles.renew:
+            marks = pc.utf8_lower(pc.utf8_trim_whitespace(arrays.as_text(cells.columns[at])))
+            renewed = ~(arrays.among(marks, NOT_MARKED) | arrays.is_empty(marks))
+        if roles.sensors:  # the reading is missing only if every sensor's is
+            table = np.column_stack([numbers[at] for at in (*roles.sensors, *roles.conditions)])
+            batch = replace(batch, readings=np.fmax.reduce(table[:, : len(roles.sensors)], axis=1))
+        return replace(batch, extras=extras_of(len(batch), noise, renewed, table))
 
     def _watch_quiet(self, cells: Cells, times: Floats, rows: NDArray[np.intp]) -> None:
         """A file that is sorted by unit may show its second only far below the sample."""
@@ -303,8 +337,10 @@ class Parser:
             if role == "value":
                 at = next(at for at, form in self.formats.items() if form.parse(cells.columns[at])[1][row])
             name, cell = label(self.names, at), arrays.as_text(cells.columns[at])[row].as_py()
-            if not role.isdigit():
-                reason = self.formats.get(at, self.reference).explain(cell)
+            if at in self.roles.noise:
+                reason = "is not a standard deviation, a number of 0 or more"
+            elif not role.isdigit() or at in self.roles.extras:
+                reason = self.all_formats.get(at, self.reference).explain(cell)
             elif plain(name) in UNIT_NAMES:
                 reason = "differs from the unit of the rows before: convert the readings to one unit"
             else:

@@ -35,12 +35,14 @@ class Position:
             position = cls(
                 list(map(int, saved["mark"])), layout, Parser.restore(saved["parser"]), Tally(**saved["tally"])
             )
-            used, before = position.parser.columns._asdict(), {"header_line": None} | saved["options"]
+            used, before = position.parser.columns._asdict(), _given(ReadOptions()) | saved["options"]
             # To name the column that was chosen anyway is no change, and nor is an option that mends a bad row.
             changed = [
                 name
                 for name, given in _given(options).items()
-                if name != "missing" and given != before[name] and {given, before[name]} != {None, used.get(name)}
+                if name != "missing"
+                and given != before[name]
+                and (given, before[name]) not in ((None, used.get(name)), (used.get(name), None))
             ]
         except InputError:
             raise
@@ -50,10 +52,11 @@ class Position:
             option = "--" + changed[0].replace("_", "-")
             was = f"without {option}" if before[changed[0]] is None else f"with {option} {before[changed[0]]!r}"
             raise InputError(f"it was read {was} so far, and must go on in the same way")
-        for form in (position.parser.value, *position.parser.more, position.parser.reference):
+        for form in (position.parser.value, *position.parser.more, *position.parser.extras, position.parser.reference):
             form.missing = options.missing
         return position
 
 
 def _given(options: ReadOptions) -> dict[str, Any]:
-    return {field.name: getattr(options, field.name) for field in fields(ReadOptions)} | {"missing": [*options.missing]}
+    values = {field.name: getattr(options, field.name) for field in fields(ReadOptions)}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}

@@ -109,6 +109,11 @@ class Recording:
         return self._parser.columns
 
     @property
+    def sensors(self) -> tuple[list[str], list[str]]:
+        """The names of the sensors and of the conditions in `Batch.extras`."""
+        return self._parser.labels(self._parser.roles.sensors), self._parser.labels(self._parser.roles.conditions)
+
+    @property
     def wide(self) -> bool:
         """Whether each column of readings is a key."""
         return self._parser.roles.wide

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from cyclopts import Parameter
 
+from streamtrack.adapters.files import ReadOptions
 from streamtrack.adapters.model_file import read_model
 from streamtrack.durations import parse_duration
 from streamtrack.errors import InputError
 from streamtrack.model import TIME_POWERS, Model
 from streamtrack.tracker import Tracker
 
+Options = TypeVar("Options", bound=ReadOptions)
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "hour": 3600.0, "day": 86400.0, "week": 604800.0, "year": 31557600.0}
 
 
@@ -52,6 +54,7 @@ class ModelOptions:
         replace(Model(), **given)  # so that a refusal shows the value as it was typed
         given = {name: value if name == "spikes" else self.to_core(name, value) for name, value in given.items()}
         given |= {"drift_std": 0.0} if self.drift is not None else {}
+        given |= {"wear": None} if self.drift is not None or self.volatility is not None else {}
         if self.season:
             given["seasons"] = [parse_duration("--season", text, dated, self.seconds_per_unit) for text in self.season]
         base = self._from_file(dated)
@@ -60,6 +63,10 @@ class ModelOptions:
     def to_core(self, name: str, value: float) -> float:
         """A setting given per `--time-unit`, as the core counts it."""
         return float(value * self.seconds_per_unit ** (TIME_POWERS | {"lead": 1.0}).get(name, 0.0))
+
+    def reading(self, options: Options) -> Options:
+        """These options for a source, with the columns that the model file reads."""
+        return options if self.model is None else options.for_model(read_model(self.model)[0])
 
     def _from_file(self, dated: bool) -> Model:
         if self.model is None:
@@ -87,9 +94,9 @@ class RuleOptions:
     def tracker(
         self, above: float | None, below: float | None, model: ModelOptions, dated: bool = False, clears: bool = False
     ) -> Tracker:
-        if above is None and below is None:
-            raise InputError("give a level: --above, --below or both")
         lead, built = self.lead_time(dated, model.seconds_per_unit), model.build(dated)
+        if above is None and below is None and not built.has_health:
+            raise InputError("give a level: --above, --below or both")
         return Tracker(
             above, below, built, self.confidence, lead, not self.once, self.clear, clears=clears, trend=self.trend
         )

@@ -136,6 +136,8 @@ def print_standings(
             words = f"warned; {outlook_text(standing, counted)}"
         else:
             words = "cleared; " * (key in latest) + outlook_text(standing, counted)
+        if standing.out_of_range and not standing.crossed:
+            words += "; unlike the past units, so by its own readings"
         if standing.in_doubt:
             words = f"{doubt_text(tracker)}; {'' if standing.alarmed else 'if not, '}{words}"
         std = float(f"{standing.std:.2g}")
@@ -152,9 +154,9 @@ def print_standings(
 
 
 def ranking_columns(
-    standings: Sequence[Standing], latest: Mapping[Any, Time], clock: Clock, unit: float
+    standings: Sequence[Standing], latest: Mapping[Any, Time], clock: Clock, unit: float, wear: bool = False
 ) -> dict[str, Any]:
-    """The standings for `table_file`, with durations in this unit of time."""
+    """The standings for `table_file`, with durations in this unit of time. `wear` says that there are past units."""
 
     def numbers(name: str) -> Floats:
         return np.array([getattr(standing, name) for standing in standings], float)
@@ -179,6 +181,7 @@ def ranking_columns(
         **{name: numbers(name) / unit for name in ("time_left", "soonest", "latest")},
         "never": numbers("never"),
         **{name: numbers(name).astype(int) for name in ("rejected", "in_doubt")},
+        **({"out_of_range": numbers("out_of_range") > 0} if wear else {}),
     }
 
 

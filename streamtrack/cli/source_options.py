@@ -20,6 +20,10 @@ OptionalSourceFile = Annotated[Path | None, Parameter(help=FILE_HELP, allow_lead
 @Parameter(name="*", group="File (what you leave out is found in it)")
 @dataclass(frozen=True, kw_only=True)
 class SourceOptions(ReadOptions):
+    # `fit` has options of its own for these, and other commands take them from the model.
+    sensors: Annotated[tuple[str, ...], Parameter(parse=False)] = ()
+    conditions: Annotated[tuple[str, ...], Parameter(parse=False)] = ()
+
     def open(
         self,
         path: Path | str,

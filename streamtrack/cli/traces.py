@@ -13,6 +13,7 @@ from streamtrack.cli.output import say
 from streamtrack.clock import Floats, Time, Timeline, elapsed
 from streamtrack.events import StopEvent
 from streamtrack.fleet import Fleet
+from streamtrack.rows import as_tracked
 from streamtrack.standing import rank
 from streamtrack.trace import Trace, extremes, traced_columns
 
@@ -35,6 +36,7 @@ class Traces:
             return self.fleet.update_batch(batch)
         values = np.empty((len(batch), len(self.fleet.template.TRACED)))
         events = self.fleet.update_batch(batch, values)
+        batch = as_tracked(self.fleet.template, batch)
         times = Timeline(values[:, 0]) if batch.times is None else batch.times
         if self.write:
             columns = {"time": times} | traced_columns(self.fleet.template, batch.readings, values)
@@ -92,6 +94,6 @@ class Traces:
         with figure(path, rows, columns, size) as axes:
             plot_traces(traces, list(axes))
             for ax in axes[::columns]:
-                ax.set_ylabel(literal(value or ""))
+                ax.set_ylabel(literal("health" if self.fleet.template.model.has_health else value or ""))
             for ax in axes[max(len(traces) - columns, 0) :]:
                 ax.set_xlabel("" if traces[0].times.clock.dated else literal(time or "reading"))

@@ -132,7 +132,9 @@ class Alarm:
             return True
         if self.side != 0 or not lookout.is_due(source):
             return False
-        if before == 0 and screen is not None and not self.is_ready(source, screen, seen):
+        # Worn units are a guide from the first reading on, and tell a knee from a spike sooner than the screen can.
+        guided = rule.wear is not None and not isnan(source.mean)
+        if before == 0 and screen is not None and not guided and not self.is_ready(source, screen, seen):
             return False
         lookout.review(rule, source, screen, history, self.passage)
         if lookout.side == 0 and warned != 0:

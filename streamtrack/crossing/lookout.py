@@ -25,6 +25,7 @@ WAKE, LATEST_WAKE = 0.2, 0.8  # of the way to the level: at least, and at most
 WAKE_JITTERS, LATELY = 3.0, 4  # standard deviations; and the latest quarter of the history
 SHORTEST_WAIT, STANDING_WAIT = 1 / 64.0, 0.5  # leads between two forecasts: at least, and while a warning stands
 LONGEST_WAIT, YOUNG_WAIT = 1024.0, 0.5  # at most so many intervals or one lead, and this share of the stream's age
+WEAR_WAIT = 0.02  # that share where the forecast is from worn units, and can change much at one reading
 CLEAR_JITTERS = 4.0
 
 
@@ -50,12 +51,14 @@ class Lookout:
     ) -> int:
         """Raise or withdraw the warning, and plan the next review."""
         lead, threshold = rule.lead, rule.confidence or 0.5
-        if rule.model.drift is None:
+        if rule.model.drift is None and rule.wear is None:
             if source.readings() < FEWEST_READINGS and history is None:
                 return 0
             lead = min(lead, foresight(source.age, lead, source.interval))
         forecast = sources.forecast_of(rule, source, screen, history, passage)
-        longest = min(max(LONGEST_WAIT * source.interval, lead), YOUNG_WAIT * source.age)
+        longest = min(
+            max(LONGEST_WAIT * source.interval, lead), (YOUNG_WAIT if rule.wear is None else WEAR_WAIT) * source.age
+        )
         if self.side != 0 and forecast.by(stands_for(forecast) * rule.lead) < STANDS_ABOVE * min(threshold, 0.5):
             self.side = 0
         elif self.side == 0 and forecast.by(lead) >= threshold:

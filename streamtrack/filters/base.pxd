@@ -29,6 +29,7 @@ cdef class Filter:
     cdef double unit(self) noexcept
     cdef void predict(self, double age, bint seen) noexcept
     cdef void update(self, double y, double least_variance, bint regular) noexcept
+    cdef void measure(self, double y, double variance) noexcept
     cdef void coast(self) noexcept
     cdef bint restart(self, Line line, bint continues, bint first) except -1
     cdef bint is_started(self) noexcept

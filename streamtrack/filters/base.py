@@ -79,6 +79,10 @@ class Filter:
         """The ways the future may go. The weights sum to 1."""
         raise NotImplementedError
 
+    def wear_directions(self) -> Any:
+        """The past of all the directions of wear, where the value is a health that many sensors make."""
+        return None
+
     def learned(self, model: Model) -> Model:
         """The model with its open fields filled in."""
         return model
@@ -129,6 +133,10 @@ class Filter:
 
     def update(self, y: float, least_variance: float, regular: bool) -> None:
         """Believe a reading, whose noise has at least this variance. `regular` readings show no noise at all."""
+        raise NotImplementedError
+
+    def measure(self, y: float, variance: float) -> None:
+        """`update` with a reading whose noise has just this variance, whatever the model says."""
         raise NotImplementedError
 
     def coast(self) -> None:

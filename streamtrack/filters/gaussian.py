@@ -133,6 +133,11 @@ class GaussianFilter(Filter):
     def update(self, y: float, least_variance: float, regular: bool) -> None:
         self.step(y, self.age)
 
+    def measure(self, y: float, variance: float) -> None:
+        usual, self.noise_variance = self.noise_variance, variance
+        self.step(y, self.age)
+        self.noise_variance = usual
+
     def restart(self, line: Line, continues: bool, first: bool) -> bool:
         # The hidden value has jumped, by an amount that only the line tells.
         reading = line.window.values[0] if line.has(0) else line.at(0.0)

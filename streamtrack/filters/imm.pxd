@@ -63,7 +63,7 @@ cdef class Bank:
     cpdef void summarise(self) noexcept
     @cython.locals(j=Py_ssize_t, size=Py_ssize_t, modes=ModeSet, with_level=double[ROOM], with_slope=double[ROOM],
                    precision=double[ROOM], innovation=double[ROOM], squared=double[ROOM])
-    cpdef void update(self, double y, double precision_variance) noexcept
+    cpdef void update(self, double y, double precision_variance, double own_variance=*) noexcept
     @cython.locals(j=Py_ssize_t)
     cpdef void combine(self) noexcept
     @cython.locals(j=Py_ssize_t)

@@ -210,10 +210,11 @@ class Bank:
         spread = fabs(spread - (0.0 if narrow else innovation * innovation)) + modes.noise_variance + TINY
         return (first + innovation) * (first + innovation) / spread
 
-    def update(self, y: float, precision_variance: float) -> None:
+    def update(self, y: float, precision_variance: float, own_variance: float = -1.0) -> None:
         """Condition each mode on a reading, learn its scale, and weigh it by its likelihood.
 
-        No scale falls under `precision_variance`, that of floating point.
+        No scale falls under `precision_variance`, that of floating point. A reading with a variance of its own has no
+        other noise, and teaches the scales only as far as its innovation is not that noise.
 
         With the autocorrelation r, z = y - r y_previous has an independent error, and measures H x for
         H = [1 - r, r dt]. With the innovation v = z - H x, its variance S and the covariance u of x with it:
@@ -235,6 +236,10 @@ class Bank:
         lingering, previous, elapsed, steps = self.lingering(), self.previous, self.elapsed, self.steps
         given_gain, least_scale = modes.rate * elapsed, max(self.least_scale, precision_variance) + TINY
         lingering = lingering if least_scale < 0.5 * self.least_variance else 0.0
+        usual = 1.0
+        if own_variance >= 0:
+            usual, lingering, given_noise, previous = 0.0, 0.0, own_variance + TINY, y
+            pace *= self.variance() / (self.variance() + given_noise)
         self.previous, self.elapsed, self.steps = y, 0.0, 0.0
         self.changes, self.change_total = self.changes + 1, self.change_total + (y - previous)
         self.change_squares += (y - previous) * (y - previous)
@@ -244,7 +249,7 @@ class Bank:
             walked = carried * (modes.process_share[j] * steps * self.scale[j] + given_gain)
             with_level[j] = of_level * self.level_variance[j] + of_slope * self.covariance[j] + walked
             with_slope[j] = of_level * self.covariance[j] + of_slope * self.slope_variance[j]
-            noise = given_noise + modes.noise_share[j] * self.scale[j] * (1 - carried * carried)
+            noise = given_noise + modes.noise_share[j] * self.scale[j] * (usual - carried * carried)
             precision[j] = of_level * with_level[j] + of_slope * with_slope[j] + (walked + noise)
             innovation[j] = y - carried * previous - (of_level * self.level[j] + of_slope * self.slope[j])
         for j in range(size):

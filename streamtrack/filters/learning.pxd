@@ -16,6 +16,7 @@ cdef class LearningFilter(Filter):
     cdef unsigned char exact, drift_given, learns_volatility
     cdef readonly Bank bank
     cdef readonly Ties ties
+    cdef public object directions
     cdef double walk_rate
     cdef public double origin, start_variance
     cdef public double fixed_age, fixed_reading, fixed_error, fixed_variance

@@ -11,6 +11,7 @@ from cython.cimports.libc.math import fabs, isnan, sqrt
 
 from streamtrack.filters import sizes
 from streamtrack.filters.base import Belief, Component, Filter
+from streamtrack.filters.directions import Directions
 from streamtrack.filters.imm import Bank, ModeSet
 from streamtrack.filters.modes import MODES, STEADY_DRIFT_MODES, Mode
 from streamtrack.filters.ties import Ties
@@ -53,6 +54,7 @@ class LearningFilter(Filter):
         Filter.__init__(self)
         self.bank = Bank(modes_for(model) if modes is None else modes)
         self.ties: Ties | None = None
+        self.directions: Directions | None = None
         self.walk_rate = model.walk_noise**2
         self.exact, self.learns_volatility = model.noise == 0, model.volatility is None
         self.drift_given = model.drift is not None and not model.drift_std
@@ -66,7 +68,11 @@ class LearningFilter(Filter):
         self.fixed_age, self.fixed_reading, self.fixed_error, self.fixed_variance = 0.0, self.origin, 0.0, 0.0
 
     def parts(self) -> dict[str, Any]:
-        return {"filter": self, "bank": self.bank} | ({} if self.ties is None else {"ties": self.ties})
+        parts = {"filter": self, "bank": self.bank} | ({} if self.ties is None else {"ties": self.ties})
+        return parts if self.directions is None else parts | {"directions": self.directions}
+
+    def wear_directions(self) -> Any:
+        return self.directions
 
     def provide(self, parts: Collection[str]) -> None:
         self.ties = Ties() if "ties" in parts else None
@@ -138,6 +144,28 @@ class LearningFilter(Filter):
             elif bank.sample_size < MIX_EVERY:  # the scales still change fast
                 bank.summarise()
         self.settle_on(y, regular)
+
+    def measure(self, y: float, variance: float) -> None:
+        bank, least = self.bank, RELATIVE_ROUNDING * y * y
+        if bank.readings == 0 and self.start_variance < 0:
+            self.origin = y
+            if not self.referenced:
+                self.fixed_age, self.fixed_reading = self.age, y
+            bank.start(0.0, variance, variance + least, 0.0, self.unit())
+        else:
+            off = y - self.expected()
+            if not self.started and bank.readings < 2:  # the first change is the only sign of the scale
+                start = max(self.start_variance, 0.0) if bank.readings == 0 else bank.level_variance[0]
+                elapsed, scale = bank.elapsed, max(off * off - start - variance, min(start, variance)) + least
+                bank.start(bank.level[0], start, scale, off / elapsed if elapsed > 0 else 0.0, self.unit())
+                bank.predict(elapsed, self.unit(), True)
+            self.started = True
+            bank.update(y - self.origin, least, variance)
+            bank.previous, bank.changes, bank.change_total, bank.change_squares = bank.mean, 0.0, 0.0, 0.0
+            self.until_mix -= 1
+            if self.until_mix <= 0:
+                self.mix()
+        self.publish(self.origin + bank.mean)
 
     def learn(self, y: float, least_variance: float) -> None:
         if least_variance != self.bank.least_scale:

@@ -9,6 +9,7 @@ from cython.cimports.libc.math import ceil, exp, fabs, floor, log
 from streamtrack.clock import Duration, Floats, read_duration
 from streamtrack.errors import InputError, chance, number
 from streamtrack.forecasting.futures import Futures
+from streamtrack.forecasting.planning import Replacement, best_replacement
 
 INFINITY = float("inf")
 
@@ -26,6 +27,8 @@ class Forecast:
         self.crossed = 1 - alive if alive < 1 - 1e-8 else 0.0
         self.ever = -1.0
         self.seasonal = False  # whether seasons shape most of it
+        self.age = 0.0  # of the unit, since its first reading or its renewal
+        self.out_of_range = False  # whether it reads unlike the model's past units, and goes by its own readings
         self.pace = self.typical_time()
 
     def typical_time(self) -> float:
@@ -122,6 +125,15 @@ class Forecast:
         inner = [min(self.quantile(p), most) for p in np.linspace(0, self.by(most), 66)[1:65]]
         edges = np.union1d(np.linspace(0, most, 129), inner)
         return float(np.diff(edges) @ [1 - self.by(middle) for middle in edges[1:] - np.diff(edges) / 2])
+
+    def next_inspection(self, risk: float) -> float:
+        """The longest wait after which the chance that it has crossed is still at most `risk`."""
+        wait = self.quantile(chance("risk", risk))
+        return max(wait - self.step, 0.0) if self.wait == 0 and wait < INFINITY and self.by(wait) > risk else wait
+
+    def replacement(self, planned: float, unplanned: float) -> Replacement:
+        """When to replace the unit for the least cost per unit of time, given the costs of the two kinds of stop."""
+        return best_replacement(self, planned, unplanned)
 
     def band(self, durations: Floats, shares: Sequence[float]) -> Floats:
         """These quantiles of the hidden value, a row each, at these times from now."""

@@ -1,7 +1,8 @@
 """The one forecast: which sources of futures it draws on, and how much each counts.
 
 The filter's modes always do. The stream's own past takes over as far as the stream has shown that it repeats itself,
-and hands back when the value leaves what that past has seen.
+and hands back when the value leaves what that past has seen. A model's worn units take over from both, for as long as
+this one reads like them.
 """
 
 from cython.cimports.libc.math import fabs, sqrt
@@ -16,6 +17,7 @@ from streamtrack.forecasting.futures import Futures
 from streamtrack.forecasting.history import History
 from streamtrack.forecasting.modes import Modes
 from streamtrack.forecasting.pattern import Pattern, pattern_of
+from streamtrack.forecasting.wear import wear_of
 from streamtrack.rule import Rule
 
 INFINITY = float("inf")
@@ -61,7 +63,17 @@ def forecast_of(
         modes.weight = priors.lasting(history.recent, source.mean, slope, noise, side, room)
         if pattern is not None and modes.alive > 0:
             add_past(sources, pattern, rule, source, history.life.per_block * history.life.size)
-    forecast = Forecast(sources, modes.alive, step, source.unevenness)
+    alive, wear = modes.alive, None
+    if rule.wear is not None and screen is not None:
+        wear = wear_of(rule.wear, source, screen, history, rule.above, rule.below)
+    if wear is not None:
+        for own in sources:
+            own.weight *= 1 - wear.weight
+        # A health under 0 has failed only if the unit no longer reads like those that ran on.
+        alive += wear.weight * (1 - alive) * (rule.directions > 0 and rule.below == 0)
+        sources = [wear] if wear.weight == 1 else [*sources, wear]
+    forecast = Forecast(sources, alive, step, source.unevenness)
+    forecast.age, forecast.out_of_range = source.age, wear is not None and wear.weight < 1
     forecast.seasonal = pattern is not None and pattern.seasonal_share > PLAIN_SEASONS and modes.weight < 0.5
     return forecast
 

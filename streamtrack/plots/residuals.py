@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from streamtrack.fit import Fit
+from streamtrack.fitting.residuals import autocorrelations
 from streamtrack.plots.style import BLUE, GREY, RED, axes_or_new
-from streamtrack.residuals import autocorrelations
 from streamtrack.trace import extremes
 
 

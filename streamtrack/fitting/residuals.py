@@ -1,6 +1,7 @@
 """Whether a fitted model suits its data, judged by its one-step prediction errors and said in words."""
 
 import math
+from enum import Enum, auto
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +9,13 @@ from numpy.typing import NDArray
 from streamtrack.clock import Floats
 
 RARE = 0.002  # each check complains this often about a right model
-SPIKES = "There are spikes or jumps"
-CORRELATED = "The errors are correlated"
+
+
+class Fault(Enum):
+    SPIKES = auto()
+    BENDS = auto()
+    FANS = auto()
+    CORRELATED = auto()
 
 
 def autocorrelations(residuals: Floats, lags: int) -> Floats:
@@ -18,13 +24,13 @@ def autocorrelations(residuals: Floats, lags: int) -> Floats:
     return products[1 : lags + 1] / (products[0] or 1.0)
 
 
-def complaints(residuals: Floats, starts: NDArray[np.intp]) -> list[str]:
+def complaints(residuals: Floats, starts: NDArray[np.intp]) -> dict[Fault, str]:
     """A sentence for each way in which the errors are not independent standard normal ones."""
     from scipy.special import chdtrc, ndtri
 
-    count, found = len(residuals), []
+    count, found = len(residuals), {}
     if count < 20 or not residuals.any():
-        return []
+        return {}
     sure = -float(ndtri(RARE / 2))
     sizes = np.diff(starts, append=count)
     life = (np.arange(count) - np.repeat(starts, sizes) + 0.5) / np.repeat(sizes, sizes) - 0.5
@@ -36,17 +42,23 @@ def complaints(residuals: Floats, starts: NDArray[np.intp]) -> list[str]:
 
     if wild := int(np.sum(np.abs(residuals) > -ndtri(RARE / 2 / count) * residuals.std())):
         worst = np.abs(residuals).max()
-        found.append(f"{SPIKES}: {wild:,} of {count:,} readings are wild, by up to {worst:.0f} standard deviations.")
+        found[Fault.SPIKES] = (
+            f"There are spikes or jumps: {wild:,} of {count:,} readings are wild, "
+            f"by up to {worst:.0f} standard deviations."
+        )
     if abs(trend := leaning(residuals, life)) > sure:
-        found.append(f"The drift is not constant: it {'rises' if trend > 0 else 'falls'} over time. Let it be learned.")
+        way = "rises" if trend > 0 else "falls"
+        found[Fault.BENDS] = f"The drift is not constant: it {way} over time. Let it be learned."
     if abs(fanning := leaning(np.abs(residuals), life)) > sure:
-        found.append(f"The noise is not constant: it {'grows' if fanning > 0 else 'shrinks'} over time.")
+        found[Fault.FANS] = f"The noise is not constant: it {'grows' if fanning > 0 else 'shrinks'} over time."
     lags = min(20, count // 5)
-    echoes = autocorrelations(residuals, lags)
-    if chdtrc(lags, count * (count + 2) * np.sum(echoes**2 / (count - np.arange(1, lags + 1)))) < RARE:  # Ljung-Box
-        lag = int(np.abs(echoes).argmax())
-        found.append(
-            f"{CORRELATED} ({echoes[lag]:+.2f} at a lag of {lag + 1}): the signal has cycles or bends, "
-            "or the sensor smooths. Intervals will be too narrow."
+    correlations = autocorrelations(residuals, lags)
+    if (
+        chdtrc(lags, count * (count + 2) * np.sum(correlations**2 / (count - np.arange(1, lags + 1)))) < RARE
+    ):  # Ljung-Box
+        lag = int(np.abs(correlations).argmax())
+        found[Fault.CORRELATED] = (
+            f"The errors are correlated ({correlations[lag]:+.2f} at a lag of {lag + 1}): "
+            "the signal has cycles or bends, or the sensor smooths. Intervals will be too narrow."
         )
     return found

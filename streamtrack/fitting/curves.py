@@ -1,0 +1,182 @@
+"""What worn units say of a new one: a distribution of wear curves, and its posterior given that unit's readings.
+
+A unit's wear at age t is f(t / L), where L is its life: the age at which it failed, or reached a reference level. The
+curve f at some knots and log L are jointly Student's t, or a mixture of such around the past units (a kernel density
+with West's shrinkage, which keeps the mean and the covariance). Given L the readings are linear in f. So a grid over L
+gives the posterior exactly, and each cell of the grid is a small Gaussian process regression.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from streamtrack.clock import Floats
+from streamtrack.fitting.blocks import Readings
+
+PATHS = 128  # futures that stand for a posterior
+BLOCKS, NARROWING = 12, 1.5  # of a unit's past. The latest is about 2% of it, and pins where the unit is now
+TABLE = 97  # points at which curves are tabulated, for straight lines between
+MOST_FACTORS, MOST_CENTRES = 36, 100
+FREEDOM = 6.0  # of the t distribution
+GRID_REACH, WIDEST_CELL, MOST_CELLS = 4.5, 0.05, 64  # in deviations of log L; in log L; on each side
+CELL_OVERLAP = 0.6  # the deviation of log L within a cell, in cells: enough for their sum to be smooth
+MEMORY = 0.1  # the share of a life over which a departure from the usual rate of wear lasts
+NUGGET = 1e-3  # of the range of wear: detail that the knots miss
+UNSEEN_SPREAD = 0.5  # over the number of units: how much more lives and curves may differ than a few units show
+
+
+class Recipe(NamedTuple):
+    """How past units become a distribution. Leaving units out chooses these."""
+
+    depth: float = 0.4  # the reference level, as a share of the way to the furthest that is known
+    likeness: float = 0.85  # 0 is one t distribution; near 1, a new unit follows some past one
+    shrinkage: float = 0.25  # the share of the covariance that keeps only correlations between nearby ages
+    noise: float = 1.0  # a factor on the readings' noise
+    rank: int = MOST_FACTORS  # principal components of the curves that are kept
+
+
+class Paths(NamedTuple):
+    """Equally likely futures. Row i is `values[i]` at the ages `lives[i] * shares`, and goes on straight from there."""
+
+    lives: Floats
+    shares: Floats
+    values: Floats
+    misfit: float  # the readings' squared Mahalanobis distance, per row: near 1 for a usual unit
+
+    def times_to(self, level: float, side: float, age: float) -> Floats:
+        """From this age until each path first reaches the level: at most 0 if it is there now, and inf for never."""
+        room, step = side * (level - self.values), self.lives * self.shares[1]
+        rows, last = np.arange(len(room)), len(self.shares) - 1
+        reached = (room <= 0) & (np.arange(last + 1) * step[:, None] > age)
+        found = reached.any(axis=1)
+        end = np.where(found, reached.argmax(axis=1), last)
+        back = np.where(found, 1, last // 12)  # a longer stretch gives a steadier slope to go on with
+        closing = (room[rows, end - back] - room[rows, end]) / back
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            steps = np.where(closing > 0, end + room[rows, end] / closing, np.where(room[rows, end] > 0, np.inf, 0))
+        return np.asarray(steps * step - age)
+
+    def at(self, ages: Floats) -> Floats:
+        last, back = len(self.shares) - 1, (len(self.shares) - 1) // 12
+        places = ages / (self.lives * self.shares[1])[:, None]
+        before = np.minimum(places, last - 1).astype(int)
+        low, high = (np.take_along_axis(self.values, before + k, axis=1) for k in (0, 1))
+        slopes = (self.values[:, -1:] - self.values[:, -1 - back, None]) / back
+        return np.asarray(low + (high - low) * np.minimum(places - before, 1) + slopes * np.maximum(places - last, 0))
+
+
+@cache
+def fixed_normals() -> Floats:
+    """The same draws for every forecast, so that one is repeatable and moves only when the readings do."""
+    half = np.random.RandomState(0).normal(size=(PATHS // 2, 2 * TABLE))  # whose stream numpy has frozen
+    half /= np.sqrt(np.mean(half**2, axis=0))
+    return np.stack([half, -half], axis=1).reshape(PATHS, -1)
+
+
+@cache
+def refinement(knots: int) -> Floats:
+    """The matrix that takes values at even knots to the table's points, by a cubic spline."""
+    from scipy.interpolate import CubicSpline
+
+    return np.asarray(CubicSpline(np.linspace(0, 1, knots), np.eye(knots))(np.linspace(0, 1, TABLE)))
+
+
+def local_covariance(covariance: Floats, shares: Floats, mean: Floats) -> Floats:
+    """The covariance of curves whose rates of wear vary as much at each age, but correlate only with nearby ones."""
+    knots, directions = mean.shape
+    each = np.repeat(shares, directions)
+    to_rates = np.kron(np.eye(knots) - np.eye(knots, k=-1), np.eye(directions))  # the start, then each change
+    to_curves = np.kron(np.tri(knots), np.eye(directions))
+    rates = to_rates @ covariance @ to_rates.T * np.exp(-np.abs(each[:, None] - each) / MEMORY)
+    rates[:directions, directions:] = rates[directions:, :directions] = 0
+    return np.asarray(to_curves @ rates @ to_curves.T)
+
+
+class Curves:
+    """`curves` is by unit, knot and direction, at even knots from 0 to `reach` lives. `noise` is of one reading.
+
+    With `to_failure` a life ends the unit, so one that is still read has a longer life than its age.
+    """
+
+    def __init__(
+        self, curves: Floats, lives: Floats, reach: float, noise: Floats, recipe: Recipe, to_failure: bool = False
+    ) -> None:
+        units, knots, directions = curves.shape
+        mean, self.middle = curves.mean(axis=0), float(np.log(lives).mean())
+        off, off_life = (curves - mean).reshape(units, -1), np.log(lives) - self.middle
+        if recipe.rank < min(MOST_FACTORS, *off.shape):
+            sizes = np.tile(noise, knots)
+            kept = np.linalg.svd(off / sizes, full_matrices=False).Vh[: recipe.rank]
+            off = off / sizes @ kept.T @ kept * sizes
+        predictive, unseen = (1 + 1 / units) / max(units - 1, 1), (UNSEEN_SPREAD / units) ** 2
+        between = (1 - recipe.shrinkage) * recipe.likeness**2  # the share of the variance that the centres carry
+        within = (1 - recipe.shrinkage - between) * predictive
+        covariance, shares = off.T @ off, np.linspace(0, reach, knots)
+        unseen_shapes = (
+            np.outer(mean - mean[0], mean - mean[0]) + np.outer(*2 * [np.tile(np.ptp(mean, axis=0), knots)]) / 16
+        )
+        local = local_covariance(predictive * covariance + unseen * unseen_shapes, shares, mean)
+        self.life_variance = (1 - between) * predictive * float(off_life @ off_life) + unseen
+        # Given log L, a curve is its centre + slope (log L - middle) + factors z, with z standard normal.
+        slope = within * (off_life @ off) / self.life_variance
+        left = within * covariance + recipe.shrinkage * local - np.outer(slope, slope) * self.life_variance
+        variances, vectors = np.linalg.eigh(left)
+        factors = (vectors * np.sqrt(variances.clip(0)))[:, -MOST_FACTORS:]
+        ranks = np.linspace(0, units - 1, min(units, MOST_CENTRES) if between else 1).round().astype(int)
+        pull = np.sqrt(between) * np.eye(units)[np.argsort(lives)[ranks]]
+        self.centre_lives = pull @ off_life
+        centres = mean.reshape(-1, 1) + (pull @ off).T - np.outer(slope, self.centre_lives)
+
+        def tabulated(columns: Floats) -> Floats:
+            return (refinement(knots) @ columns.reshape(knots, -1)).reshape(TABLE, directions, -1)
+
+        spread = np.sqrt(predictive * float(off_life @ off_life) + unseen)
+        cell = max(min(spread / 3, WIDEST_CELL), GRID_REACH * spread / MOST_CELLS)
+        cells = int(GRID_REACH * spread / cell)
+        self.grid, self.overlap = cell * np.arange(-cells, cells + 1), CELL_OVERLAP * cell
+        self.shares = np.linspace(0, reach, TABLE)
+        # The last factor moves log L within its cell: d f(t / L) / d log L = -u f'(u).
+        stretch = tabulated(slope) - self.shares[:, None, None] * np.gradient(tabulated(mean), self.shares, axis=0)
+        self.factors = factors.shape[1] + 1
+        self.table = np.concatenate(
+            [tabulated(factors), self.overlap * stretch, tabulated(slope), tabulated(centres)], 2
+        )
+        self.steps = np.diff(self.table, axis=0)
+        self.noise_variance, self.nugget = (recipe.noise * noise) ** 2, (NUGGET * np.ptp(mean, axis=0)) ** 2
+        self.to_failure = to_failure
+
+    def posterior(self, readings: Readings, age: float) -> Paths:
+        """The futures of a unit of this age, in the first direction of wear."""
+        ages, values, counts = readings.in_blocks(BLOCKS, NARROWING)
+        rank, rows = self.factors, values.size
+        shortest = np.log(age / (1.0 if self.to_failure else 1.1 * self.shares[-1]) + 1e-300) - self.middle
+        grid = self.grid[self.grid > shortest] if shortest < self.grid[-2] else shortest + self.overlap * np.arange(3)
+        lives = np.exp(self.middle + grid)
+        places = ages / (lives * self.shares[1])[:, None]
+        before = np.minimum(places, TABLE - 2).astype(int)
+        table = (self.table[before] + self.steps[before] * (places - before)[..., None, None]).reshape(
+            len(grid), rows, -1
+        )
+        design, noise = table[..., :rank], (self.noise_variance / counts[:, None] + self.nugget).ravel()
+        errors = values.reshape(-1, 1) - table[..., rank, None] * grid[:, None, None] - table[..., rank + 1 :]
+        # For each cell and centre: q = e' C^-1 e + the life's own term, with C = A A' + noise.
+        covariance = design @ design.transpose(0, 2, 1) + np.diag(noise)
+        precision = np.linalg.inv(covariance)
+        distances = np.einsum("grc,grc->gc", errors, precision @ errors)
+        distances += (grid[:, None] - self.centre_lives) ** 2 / self.life_variance
+        log_root = np.log(np.linalg.cholesky(covariance).diagonal(axis1=1, axis2=2)).sum(axis=1)
+        log_weights = -log_root[:, None] - (FREEDOM + rows + 1) / 2 * np.log1p(distances / FREEDOM)
+        total = np.exp(log_weights - log_weights.max()).cumsum()
+        cell, centre = np.divmod(np.searchsorted(total, (np.arange(PATHS) + 0.5) / PATHS * total[-1]), errors.shape[2])
+        # Matheron's rule turns a prior draw into a posterior one: z + A' C^-1 (e - A z - a draw of the noise).
+        distance, chosen = distances[cell, centre], design[cell]
+        draws = fixed_normals()[:, : rank + rows] * np.sqrt((FREEDOM + distance) / (FREEDOM + rows - 1))[:, None]
+        missed = errors[cell, :, centre] - (chosen @ draws[:, :rank, None])[..., 0] - draws[:, rank:] * np.sqrt(noise)
+        z = draws[:, :rank] + (missed[:, None] @ precision[cell] @ chosen)[:, 0]
+        first, lives = self.table[:, 0].T, lives[cell]
+        if self.to_failure:  # the life itself is asked for, so its move within the cell is made exactly
+            moves = self.overlap * z[:, -1].clip(-3, 3)
+            lives, z[:, -1] = lives * np.exp(moves), 0
+        paths = z @ first[:rank] + grid[cell, None] * first[rank] + first[rank + 1 + centre]
+        return Paths(lives, self.shares, paths, float(distance.mean()) / (rows + 1))

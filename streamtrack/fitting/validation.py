@@ -1,0 +1,152 @@
+"""Choose and calibrate a population's forecasts on units that were left out of it.
+
+A question is a unit at some age, and a level that it later reached, or its failure. An answer is a sample of times
+left. Answers are scored by the continuous ranked probability score, in shares of the life, which rewards both a small
+error and an honest width.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamtrack.clock import Floats
+from streamtrack.fitting.blocks import Readings
+from streamtrack.fitting.curves import PATHS, Curves, Recipe
+from streamtrack.fitting.population import Lives, Population, Straight
+
+FEWEST_UNITS = 5  # that reached a level, for leaving some out to mean anything
+FOLDS = 12  # more units than this are left out in groups
+MOST_ASKED = 300  # posteriors for each recipe, which bounds the time of a fit
+AGES_ASKED = 7  # of a unit, at most
+YOUNGEST = 0.2  # of a life: earlier answers are all the prior's
+DEPTHS = (0.4, 0.65, 0.9)  # of the levels that are asked about
+AIMED_COVERAGE = 0.91  # of the 90% interval. The choice of recipe has seen the same questions, so a little more
+SPREADS = np.geomspace(0.01, 1, 41)
+USUAL_MISFIT = 6.0  # at least; twice what nearly all past units stayed under, if that is more
+FEW_UNITS_SPREAD = 0.4  # over their number: the least spread of the pace
+# What is tried, one field after another. A change is kept if it gains this many standard errors.
+CLEAR_GAIN, CLEAR_BEND = 1.0, 2.0
+FOR_LEVELS = Recipe(), {"noise": (0.4, 2.5), "likeness": (0.0, 0.95), "shrinkage": (0.06, 0.6), "depth": (0.7, 1.0)}
+FOR_FAILURES = Recipe(1.0, 0.5, 0.001, 1.0, 8), {"rank": (4, 6, 14), "shrinkage": (0.02, 0.2), "likeness": (0.0, 0.85)}
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How the forecasts did on units that were left out."""
+
+    method: str  # "wear curves", "straight drift" or "wear curves and straight drift"
+    units: int
+    error: float  # the mean absolute error of the median, as a share of the life
+    coverage: float  # of the 90% interval
+    straight_error: float | None  # of the straight drift alone
+
+
+class Question(NamedTuple):
+    unit: int
+    readings: Readings
+    levels: list[float | None]
+
+
+class Exam:
+    def __init__(self, lives: Lives, units: list[Readings]) -> None:
+        self.lives, self.questions = lives, []
+        levels = [None] if lives.far is None else [lives.level_at(depth) for depth in DEPTHS]
+        ends = np.array([lives.spans if level is None else lives.ages_at(level) for level in levels]).T
+        reached = ends <= np.array([unit.ages[-1] for unit in units])[:, None]
+        asked = np.flatnonzero(reached.any(axis=1))[:MOST_ASKED]
+        each, rows = min(AGES_ASKED, MOST_ASKED // max(len(asked), 1)), []
+        for order, unit in enumerate(asked):
+            # The golden ratio spreads the ages evenly over the units.
+            shares = YOUNGEST + (1 - YOUNGEST) * (np.arange(each) + (0.5 + 0.618034 * order) % 1) / each
+            for share in shares:
+                seen = units[unit].until(share * ends[unit, reached[unit]].max())
+                if len(seen.ages) and len(ahead := np.flatnonzero(reached[unit] & (ends[unit] > 1.02 * seen.ages[-1]))):
+                    self.questions.append(Question(unit, seen.in_blocks(192), [levels[k] for k in ahead]))
+                    rows += [(unit, ends[unit, k], ends[unit, k] - seen.ages[-1]) for k in ahead]
+        units_asked, self.whole, self.left = np.array(rows).reshape(-1, 3).T
+        self.unit = np.unique(units_asked, return_inverse=True)[1]
+        self.units = len(set(units_asked))
+        self.misfits: dict[object, Floats] = {}
+
+    def answers(self, name: object, without: Callable[[np.ndarray], Curves | Straight]) -> Floats:
+        """A row of times left for each level of each question. `without` builds a model from the units in a mask."""
+        folds = np.arange(len(self.lives.spans)) % FOLDS
+        models = {fold: without(folds != fold) for fold in {folds[question.unit] for question in self.questions}}
+        rows, misfits = [], []
+        for unit, readings, levels in self.questions:
+            paths = models[folds[unit]].posterior(readings, age := readings.ages[-1])
+            misfits.append(paths.misfit)
+            for level in levels:
+                times = paths.lives - age if level is None else paths.times_to(level, self.lives.side, age)
+                times = np.sort(times[times > 0]) if (times > 0).any() else np.full(1, 1e-6 * age)
+                rows.append(times[np.arange(PATHS) * len(times) // PATHS])
+        self.misfits[name] = np.array(misfits)
+        return np.array(rows)
+
+    def of_curves(self, recipe: Recipe) -> Floats:
+        curves, lives, reach = self.lives.registered(recipe.depth)
+        noise, to_failure = self.lives.noise, self.lives.far is None
+        return self.answers(recipe, lambda kept: Curves(curves[kept], lives[kept], reach, noise, recipe, to_failure))
+
+    def of_straight(self, straight: Straight) -> Floats:
+        """Its spreads are the whole fleet's, but its mean drift is without the units that are asked about."""
+        slopes = (self.lives.curves[:, -1, 0] - self.lives.curves[:, 0, 0]) / self.lives.spans
+        return self.answers(
+            straight, lambda kept: straight._replace(drift=straight.drift + slopes[kept].mean() - slopes.mean())
+        )
+
+    def errors(self, answers: Floats) -> Floats:
+        return np.asarray(((answers - self.left[:, None]) / self.whole[:, None]).clip(-1, 1))
+
+    def scores(self, answers: Floats) -> Floats:
+        """For each unit, the sum of E|X - truth| - E|X - X'| / 2."""
+        errors, size = np.sort(self.errors(answers), axis=1), answers.shape[1]
+        scores = np.abs(errors).mean(axis=1) - errors @ (2 * np.arange(size) + 1 - size) / size**2
+        return np.bincount(self.unit, scores).astype(np.float64)
+
+    def gain(self, old: Floats, new: Floats) -> float:
+        """How much better the new answers are, in standard errors over the units."""
+        gains = self.scores(old) - self.scores(new)
+        return float(gains.mean() / (gains.std(ddof=1) / np.sqrt(len(gains)) + 1e-300))
+
+    def median_error(self, answers: Floats) -> float:
+        return float(np.abs(np.median(self.errors(answers), axis=1)).mean())
+
+    def coverage(self, answers: Floats, pace_spread: float) -> float:
+        sooner = 0.5 + 0.5 * np.tanh(np.log(self.left[:, None] / answers.clip(max=1e200)) / (2 * pace_spread))
+        return float(np.mean(np.abs(sooner.mean(axis=1) - 0.5) <= 0.45))
+
+
+def choose(
+    lives: Lives, units: list[Readings], straight: Straight | None
+) -> tuple[Population | None, Validation | None]:
+    """No population if the straight drift does as well; no validation if there are too few units to leave any out."""
+    exam, (recipe, choices) = Exam(lives, units), FOR_FAILURES if lives.far is None else FOR_LEVELS
+    least_spread = FEW_UNITS_SPREAD / max(exam.units, 1)
+    if exam.units < FEWEST_UNITS:
+        return Population(lives, recipe._replace(likeness=0.0, shrinkage=0.6), None, least_spread, USUAL_MISFIT), None
+    answers = {recipe: exam.of_curves(recipe)}
+    for field, values in choices.items():
+        tried = [Recipe._make((recipe._asdict() | {field: value}).values()) for value in values]
+        answers |= {each: exam.of_curves(each) for each in tried}
+        best = min(tried, key=lambda each: exam.scores(answers[each]).sum())
+        recipe = best if exam.gain(answers[recipe], answers[best]) > CLEAR_GAIN else recipe
+    chosen, method, straight_error = answers[recipe], "wear curves", None
+    if straight is not None:
+        plain = exam.of_straight(straight)
+        mixed, straight_error = np.hstack([chosen, plain]), exam.median_error(plain)
+        if max(exam.gain(plain, chosen), exam.gain(plain, mixed)) < CLEAR_BEND:
+            return None, Validation(
+                "straight drift", exam.units, straight_error, exam.coverage(plain, 1e-3), straight_error
+            )
+        if exam.gain(mixed, chosen) < CLEAR_GAIN:
+            chosen, method = mixed, "wear curves and straight drift"
+        else:
+            straight = None
+    spreads = SPREADS.clip(least_spread)
+    spread = float(next((s for s in spreads if exam.coverage(chosen, s) >= AIMED_COVERAGE), spreads[-1]))
+    usual = max(USUAL_MISFIT, 2 * float(np.quantile(exam.misfits[recipe], 0.98)))
+    found = Validation(method, exam.units, exam.median_error(chosen), exam.coverage(chosen, spread), straight_error)
+    return Population(lives, recipe, straight, spread, usual), found

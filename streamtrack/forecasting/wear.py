@@ -1,0 +1,89 @@
+"""Futures from the units that wore out before: their curves, given this unit's history."""
+
+from collections.abc import Callable
+from math import inf, log
+
+import numpy as np
+
+from streamtrack.clock import Floats
+from streamtrack.filters.base import Filter
+from streamtrack.filters.screen import Screen
+from streamtrack.fitting.blocks import Readings
+from streamtrack.fitting.curves import Paths
+from streamtrack.fitting.population import Population
+from streamtrack.forecasting.futures import Futures
+from streamtrack.forecasting.history import History, history_from
+
+# Readings in doubt count if they raise the misfit by at most this factor, or leave it under this size.
+WORSE_FIT, GOOD_FIT = 1.5, 2.0
+FEWEST_ALIVE = 4  # paths. If fewer are short of the level, it is as good as reached:
+IMMINENT = 1e-3  # within this share of a life
+
+
+class Wear(Futures):
+    """Each path reaches the level at its own time, spread by the population's calibrated doubt about the pace.
+
+    A health of 0 stands for the failure, so its time is the path's life, and no level comes later than that.
+    """
+
+    def __init__(self, population: Population, members: list[Paths], age: float, above: float, below: float) -> None:
+        self.members, self.age, self.scale = members, age, 0.5 / population.pace_spread
+        levels = [(level, side) for level, side in ((above, 1.0), (below, -1.0)) if abs(level) < inf]
+        times = []
+        for paths in members:
+            ends = [paths.times_to(*each, age) for each in levels if not (population.to_failure and each == (0, -1))]
+            times.append(np.min(ends + [paths.lives - age] * population.to_failure, axis=0))
+        left = np.concatenate(times)
+        left = left[left > 0] if np.sum(left > 0) >= FEWEST_ALIVE else np.full(1, IMMINENT * members[0].lives[0])
+        logs = np.log(left[left < inf])
+        self.each, self.places = 0.5 / len(left), self.scale * logs
+        self.pace = float(np.exp(logs.mean())) if len(logs) else float(members[0].lives[0])
+        # The weight falls to none as the misfit goes from the usual to twice that.
+        self.weight = min(max(2 - members[0].misfit / population.usual_misfit, 0.0), 1.0)
+
+    def crossed_by(self, duration: float) -> float:
+        """The mean of the logistic functions, each as (1 + tanh) / 2."""
+        if duration <= 0:
+            return 0.0
+        return self.each * (len(self.places) + float(np.tanh(self.scale * log(duration) - self.places).sum()))
+
+    def paths(self, durations: Floats) -> tuple[Floats, Floats]:
+        count = len(self.members[0].lives)
+        chances = (0.5 + 0.618034 * np.arange(count)) % 1
+        paces = (chances / (1 - chances))[:, None] ** (0.5 / self.scale)
+        values = np.concatenate([paths.at(self.age + paces * durations) for paths in self.members])
+        return np.full(len(values), 1 / len(values)), values
+
+
+def wear_of(
+    population: Population, source: Filter, screen: Screen, history: History | None, above: float, below: float
+) -> Wear | None:
+    """None until a reading is believed."""
+    first = 0.0 if source.timed else 1.0  # a count starts at 1, and a life at 0
+    age, past = max(source.age - first, 0.0), _past(source, screen, history)
+
+    def posterior(doubted: int) -> list[Paths]:
+        ages, values, counts = past(doubted)
+        readings = Readings((ages - first).clip(0), values, counts)
+        return [member.posterior(readings, age) for member in population.members] if len(ages) else []
+
+    members = posterior(0)
+    if screen.run:  # the screen knows nothing of knees, and the population does
+        bolder = posterior(min(screen.run, screen.window.count))
+        if not members or bolder[0].misfit <= max(WORSE_FIT * members[0].misfit, GOOD_FIT):
+            members = bolder
+    return Wear(population, members, age, above, below) if members else None
+
+
+def _past(source: Filter, screen: Screen, history: History | None) -> Callable[[int], tuple[Floats, Floats, Floats]]:
+    """The block means, as a function of how many of the readings in doubt are added."""
+    window, directions = screen.window, source.wear_directions()
+    if directions is not None:
+        return lambda doubted: directions.means(window.rejected >> doubted << doubted)
+    ages, values, counts = (history or history_from(window, source, False, ())).life.means()
+
+    def with_doubted(doubted: int) -> tuple[Floats, Floats, Floats]:
+        more_ages, more_values = (column[:doubted][::-1] for column in (window.ages, window.values))
+        return np.append(ages, more_ages), np.append(values, more_values)[:, None], np.append(counts, [1] * doubted)
+
+    return with_doubted
