@@ -16,7 +16,7 @@ UNNAMED = ""
 class Panel(Detector):
     """Its event is a list of (name, event), one for each rule that a reading has fired.
 
-    >>> from streamtrack import Model
+    >>> from streamtrack import Model, Tracker
     >>> exact = Model(drift=0, volatility=1, noise=0)
     >>> panel = Panel({"high": Tracker(above=80, model=exact), "full": Tracker(above=90, model=exact)})
     >>> [[name for name, _ in fired] for fired in panel.update_many([70, 85, 95])]

@@ -76,7 +76,7 @@ class Alerts:
         """Remove a series, and end its alerts."""
         tracker = self.book.fleet.detectors.get(key)
         if self.stream.name == UNNAMED and tracker is not None and tracker.clears and tracker.alarmed:
-            level = tracker.above if tracker.alarm.standing_side() > 0 else tracker.below
+            level = self.book.notes[key].level  # that of its latest event
             self._take_unnamed(StopEvent(tracker.time, level, tracker.estimate, None, key, "cleared"))
         for rule in (*self._rules, SERIES_SILENT):
             if self.standing(key, rule):
