@@ -164,7 +164,7 @@ class Detector:
                 rows = slice(first, first + CHUNK)
                 readings = read_readings(ys[rows], first, check_size=before is None)
                 times = None if ts is None else read_times(ts[rows], first)
-                self.admit_all(times, first)
+                self.admit_times(times, first)
                 seconds = None if times is None else times.seconds.data
                 self.run(readings.data, seconds, first, events, None if trace is None else trace[rows])
         except BaseException:
@@ -238,7 +238,7 @@ class Detector:
         self.clock = clock
         return 0
 
-    def admit_all(self, times: Timeline | None, first_index: int = 0) -> None:
+    def admit_times(self, times: Timeline | None, first_index: int = 0) -> None:
         """`admit` for a batch that is not empty."""
         if times is None:
             self.admit(NUMBERS, 1.0, False)

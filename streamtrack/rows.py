@@ -102,5 +102,5 @@ def feed_rows(tracker: Any, batch: Batch, trace: Any) -> list[Any]:
     rows = reduced(tracker, batch)
     if trace is not None and trace.shape != (len(batch), len(tracker.TRACED)):
         raise InputError(f"the trace must have shape {(len(batch), len(tracker.TRACED))}, not {trace.shape}")
-    tracker.admit_all(batch.times)
+    tracker.admit_times(batch.times)
     return run_rows([tracker] * len(batch), batch, rows, trace)
