@@ -110,8 +110,9 @@ class Recording:
 
     @property
     def sensors(self) -> tuple[list[str], list[str]]:
-        """The names of the sensors and of the conditions in `Batch.extras`."""
-        return self._parser.labels(self._parser.roles.sensors), self._parser.labels(self._parser.roles.conditions)
+        """The names of the sensors and of the conditions in `Batch.extras`; without any, that of the one reading."""
+        roles = self._parser.roles
+        return self._parser.labels(roles.sensors or [roles.value]), self._parser.labels(roles.conditions)
 
     @property
     def wide(self) -> bool:

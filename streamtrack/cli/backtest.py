@@ -9,10 +9,12 @@ from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, say
 from streamtrack.cli.report import duration_text
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.cli.wear_options import SensorOptions
 from streamtrack.clock import NUMBERS, Clock, Timeline, elapsed
 from streamtrack.errors import InputError
 from streamtrack.evaluation.backtest import FEWEST_READINGS, Backtest, pooled
 from streamtrack.evaluation.backtest import backtest as backtest_unit
+from streamtrack.fitting.validation import FEWEST_UNITS
 
 QUESTIONS, FEWEST_QUESTIONS = 400, 20  # in all, and for each of many keys
 
@@ -25,17 +27,30 @@ def backtest(
     source: SourceOptions | None = None,
     model: ModelOptions | None = None,
     rule: RuleOptions | None = None,
+    sensing: SensorOptions | None = None,
+    folds: int | None = None,
     json: JsonFlag = False,
     plot: PlotFile = None,
 ) -> None:
     """Show how good the forecasts and warnings would have been on a recording.
 
     Example: `streamtrack backtest disks.csv --above 90 --lead 3d --plot backtest.png`
+
+    Args:
+        folds: Split a fleet's units into so many groups, and forecast each with what `fit` learns from the others.
     """
     level, model, rule = level or FleetOptions(), model or ModelOptions(), rule or RuleOptions()
     check_plot_file(plot)
-    with (source or SourceOptions()).open(file) as recording:
+    source, sensing = source or SourceOptions(), sensing or SensorOptions()
+    if folds is not None or sensing != SensorOptions():
+        from streamtrack.cli.backtest_fleet import backtest_by_unit
+
+        backtest_by_unit(file, level, source, model, rule, sensing, 5 if folds is None else folds, json, plot)
+        return
+    with source.open(file) as recording:
         fleet = level.fleet(rule, model, recording.dated)
+        if fleet.template.model.sensors or source.renew or source.noise_column:
+            raise InputError("with sensors, conditions, renewals or a column of noise, a backtest needs --folds")
         units = {key: unit for key, unit in by_key(replay(recording)).items() if len(unit) >= FEWEST_READINGS}
     if not units:
         raise InputError(f"a backtest needs a key with at least {FEWEST_READINGS} readings")
@@ -52,6 +67,8 @@ def backtest(
         _print_words(result, recording.clock or NUMBERS)
     if not result.answers.rows[:, -1].any():
         say("No question ended in a crossing, so these scores say little. Try a level that the recording reaches.")
+    if len(units) >= FEWEST_UNITS and model.model is None:
+        say("If these units wear out, --folds 5 shows how each would be forecast by what `fit` learns from the others.")
     if plot:
         from streamtrack.plots.backtest import plot_brier, plot_reliability
 

@@ -8,6 +8,7 @@ from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.model_options import ModelOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, refuse_overwrite, say
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.cli.wear_options import SensorOptions
 from streamtrack.fit import Fit, fit_batches
 
 
@@ -17,9 +18,7 @@ def fit(
     *,
     output: Path | None = None,
     reference: str | None = None,
-    sensors: str | None = None,
-    conditions: str | None = None,
-    to_failure: bool = False,
+    sensing: SensorOptions | None = None,
     source: SourceOptions | None = None,
     model: ModelOptions | None = None,
     json: JsonFlag = False,
@@ -32,24 +31,21 @@ def fit(
     Args:
         output: Write the model to this file, for `--model`.
         reference: The column of true values, if there is one. It shows the sensor's walk noise, bias and scale.
-        sensors: Several columns of readings, as `a,b` or `all`, to learn a health from. It needs `--to-failure`.
-        conditions: Columns of operating conditions, as `a,b`, whose effect on the readings is taken out.
-        to_failure: Each unit ran until it failed. The model then tracks a health from 1 to 0, and needs no level.
     """
     check_plot_file(plot)
     refuse_overwrite(output, file)
     model = model or ModelOptions()
-    source = replace(source or SourceOptions(), sensors=_names(sensors), conditions=_names(conditions))
-    with source.open(file, reference) as recording:
+    sensing = sensing or SensorOptions()
+    with sensing.reading(source or SourceOptions()).open(file, reference) as recording:
         dated = recording.dated
         names, under = recording.sensors
         batches, given = replay(recording), model.build(dated)
-        found = fit_batches(batches, given, names or [recording.columns.value], under, to_failure)
+        found = fit_batches(batches, given, names, under, sensing.to_failure)
     shown = found.model.rescale_time(1 / model.seconds_per_unit)
     values = {name: getattr(shown, name) for name in found.errors}
     errors = {name: error / model.to_core(name, 1.0) for name, error in found.errors.items()}
     if json:
-        likelihood = None if to_failure else found.log_likelihood
+        likelihood = None if sensing.to_failure else found.log_likelihood
         fields = replace(shown, wear=None, sensors=None).to_dict()
         print_json(
             {"model": fields, "standard_errors": errors, "problems": found.problems}
@@ -73,10 +69,6 @@ def fit(
         say(f"Wrote {output}")
     if plot:
         _draw(found, plot, dated)
-
-
-def _names(option: str | None) -> tuple[str, ...]:
-    return () if option is None else tuple(option.split(","))
 
 
 def _verdict(found: Fit) -> list[str]:

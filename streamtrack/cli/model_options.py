@@ -94,7 +94,9 @@ class RuleOptions:
     def tracker(
         self, above: float | None, below: float | None, model: ModelOptions, dated: bool = False, clears: bool = False
     ) -> Tracker:
-        lead, built = self.lead_time(dated, model.seconds_per_unit), model.build(dated)
+        return self.with_model(above, below, model.build(dated), self.lead_time(dated, model.seconds_per_unit), clears)
+
+    def with_model(self, above: float | None, below: float | None, built: Model, lead: float, clears: bool) -> Tracker:
         if above is None and below is None and not built.has_health:
             raise InputError("give a level: --above, --below or both")
         return Tracker(

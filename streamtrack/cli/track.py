@@ -16,6 +16,7 @@ from streamtrack.cli.query_options import QueryOptions
 from streamtrack.cli.report import print_events, print_standings, ranking_columns
 from streamtrack.cli.source_options import FILE_HELP, SourceOptions, replay
 from streamtrack.cli.traces import Traces
+from streamtrack.cli.wear_options import PlanOptions, plan_columns, print_plans
 from streamtrack.clock import NUMBERS, Time
 from streamtrack.errors import InputError
 from streamtrack.fleet import Fleet
@@ -31,6 +32,7 @@ def track(
     source: SourceOptions | None = None,
     model: ModelOptions | None = None,
     rule: RuleOptions | None = None,
+    plan: PlanOptions | None = None,
     query: QueryOptions | None = None,
     ca_file: Path | None = None,
     json: JsonFlag = False,
@@ -58,7 +60,7 @@ def track(
         raise InputError("--trace and --ranking need a file each")
     if top is not None and top < 0:
         raise InputError(f"--top must be 0 or more, not {top}")
-    source = source or SourceOptions()
+    source = model.reading(source or SourceOptions())
     queried = (query or QueryOptions()).settings(file, ca_file)
 
     def reopen(position: Any) -> Any:
@@ -83,13 +85,17 @@ def track(
         traces = Traces(fleet, write, keep=plot is not None)
         latest = saved.run(traces, json) if saved else _replay(recording, traces, json)
         standings = rank(fleet.detectors.values(), None if ranking else top, latest) if ranking or top != 0 else []
+        waits, clock = (plan or PlanOptions()).waits(standings, fleet), recording.clock or NUMBERS
         if ranking:
-            write_ranking(ranking_columns(standings, latest, recording.clock or NUMBERS, model.seconds_per_unit))
+            columns = ranking_columns(standings, latest, clock, model.seconds_per_unit, bool(fleet.template.model.wear))
+            write_ranking(columns | plan_columns(waits, standings, fleet, clock))
     _say_what_was_learned(fleet, model, dated)
     if top != 0:
         if latest and not json:
             print()
         print_standings(standings[:top], fleet, latest, recording.clock is None, to_stderr=json)
+        if waits:
+            print_plans(waits, standings[:top], fleet, to_stderr=json)
     if plot:
         traces.draw(plot, None if recording.wide else recording.columns.value, recording.columns.time, top, latest)
     recording.require_usable()

@@ -2,6 +2,7 @@
 
 from streamtrack.evaluation.backtest import Backtest, backtest
 from streamtrack.evaluation.evaluator import evaluate_recorded, evaluate_simulated
+from streamtrack.evaluation.folds import FleetBacktest, backtest_fleet
 from streamtrack.evaluation.rules import Rule
 from streamtrack.evaluation.runs import Limit, Run, recording
 from streamtrack.evaluation.scores import Evaluation, Score
@@ -14,12 +15,14 @@ __all__ = [
     "Evaluation",
     "Ewma",
     "FixedGain",
+    "FleetBacktest",
     "Limit",
     "Rule",
     "Run",
     "Score",
     "Tuned",
     "backtest",
+    "backtest_fleet",
     "baselines",
     "evaluate_recorded",
     "evaluate_simulated",

@@ -154,9 +154,9 @@ class LearningFilter(Filter):
             bank.start(0.0, variance, variance + least, 0.0, self.unit())
         else:
             off = y - self.expected()
-            if not self.started and bank.readings < 2:  # the first change is the only sign of the scale
+            if not self.started and bank.readings < 2:  # the first change is the only sign of the slope
                 start = max(self.start_variance, 0.0) if bank.readings == 0 else bank.level_variance[0]
-                elapsed, scale = bank.elapsed, max(off * off - start - variance, min(start, variance)) + least
+                elapsed, scale = bank.elapsed, (min(start, variance) or variance or off * off) + least
                 bank.start(bank.level[0], start, scale, off / elapsed if elapsed > 0 else 0.0, self.unit())
                 bank.predict(elapsed, self.unit(), True)
             self.started = True

@@ -60,7 +60,7 @@ def settings_of(column: Floats) -> np.ndarray | None:
 
 
 def within_stretches(table: Floats, unit: np.ndarray) -> Floats:
-    """Each column, less a straight line in each stretch of each unit's rows."""
+    """Each column, less a parabola in each stretch of each unit's rows."""
     firsts, sizes = np.unique(unit, return_index=True, return_counts=True)[1:]
     place, each = np.arange(len(unit)) - np.repeat(firsts, sizes), np.repeat(sizes, sizes)
     stretch = unit * STRETCHES + place * (each // LEAST_STRETCH).clip(1, STRETCHES) // each
@@ -70,7 +70,9 @@ def within_stretches(table: Floats, unit: np.ndarray) -> Floats:
         return np.repeat(np.add.reduceat(columns, starts) / lengths[:, None], lengths, axis=0)
 
     along, table = place[:, None] - mean(place[:, None].astype(np.float64)), table - mean(table)
-    return np.asarray(table - along * mean(along * table) / (mean(along**2) + 1e-300))
+    for shape in (along, along**2 - mean(along**2)):  # which are orthogonal, since the rows are evenly numbered
+        table = table - shape * mean(shape * table) / (mean(shape**2) + 1e-300)
+    return table
 
 
 def learn_conditions(readings: Floats, conditions: Floats, unit: np.ndarray) -> Conditions:

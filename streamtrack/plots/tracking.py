@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from streamtrack.clock import Floats, Time, elapsed, read_time
 from streamtrack.plots.ahead import draw_ahead
 from streamtrack.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, axes_or_new, literal, positions, time_axis
+from streamtrack.plots.wear import draw_population
 from streamtrack.trace import Trace, extremes
 
 BAND = 1.645  # standard deviations on each side that hold 90%
@@ -53,6 +54,8 @@ def plot_trace(
     ax.set_ylim(limits)
     if forecast and len(rows) and not tracker.crossed and not math.isnan(tracker.estimate):
         draw_ahead(ax, tracker, clock, float(np.ptp(elapsed(trace.times.seconds))))
+    if tracker.model.wear is not None and len(rows):
+        draw_population(ax, tracker, clock)
     if tracker.key is not None:
         crowded = len(name := literal(tracker.key)) > 16 and bool(ax.get_title("right"))
         ax.set_title(name + "\n" * crowded, loc="left")

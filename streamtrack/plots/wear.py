@@ -1,5 +1,6 @@
 """Past units' wear, alone or behind a unit that is being tracked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,12 @@ def draw_population(ax: Axes, tracker: Any, clock: Clock) -> None:
     lines = _lines(positions(tracker.started + ages, clock), values, min(0.35, 6 / len(ages) + 0.06))
     lines.set_label("past units")
     ax.add_collection(lines, autolim=False)
+
+
+def plot_errors(errors: Floats, shares: Sequence[float], ax: Axes | None = None) -> Axes:
+    """Those of a fleet's backtest, with a line for each unit. Over zero the forecast was late: the unsafe side."""
+    ax = axes_or_new(ax)
+    ax.plot(100 * np.array(shares), 100 * errors[:MOST_CURVES].T, color=BLUE, linewidth=0.6, alpha=0.4)
+    ax.axhline(0, color=RED, linestyle="--", linewidth=1)
+    ax.set(xlabel="% of the life gone", ylabel="forecast late by, in % of the life")
+    return ax
