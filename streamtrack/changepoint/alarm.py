@@ -18,6 +18,8 @@ RELIEF = (2.0, 1.25, 0.3, 0.0, 0.0, 0.0)
 
 RIVAL = 2.5  # a split within this much log likelihood of the best belongs in the interval
 MARGIN = 3.5  # in units of (noise / size)^2 readings: how far likely splits reach past the hull's vertices
+LEAST_LAG, MOST_LAG = 0.3, 2.0  # times its expected lag, by which a step trails a change of slope
+SETTLED_LAG = 0.7  # long after a change of slope, that lag is this many of the filter's time constants
 
 
 @lru_cache(maxsize=16)
@@ -34,20 +36,20 @@ def median(values: list[float]) -> float:
 
 def describe(splits: "Splits", trend: "Trend | None", evidence: float) -> tuple[float, float, float, float]:
     """The most likely time of the change, the earliest and latest likely times, and its size."""
-    hull, n = list(splits.hull), splits.n
-    k, before, time = hull[splits.best : splits.best + 3]
+    n, vertices = splits.n, {at: splits.vertex(at) for at in splits.vertices()}
+    k, before, time = splits.vertex(splits.best)
     size = (splits.total - before) / (n - k) - before / k
     gain = splits.gain(splits.best)
     top = splits.score(splits.best)
     discount = evidence / top  # for correlated noise
-    rivals = [k, *(hull[at] for at in splits.vertices() if (top - splits.score(at)) * discount <= RIVAL)]
+    rivals = [k, *(vertices[at][0] for at in vertices if (top - splits.score(at)) * discount <= RIVAL)]
     margin = MARGIN * max(splits.squares - gain, 0.0) / gain * k * (n - k) / (n * n * discount)
     places = [k, min(rivals) - margin, max(rivals) + margin]
     if trend is not None:
         lag, response = _slope_response(n - k, trend.gain)
-        places = [k - lag, places[1] - 2 * lag, places[2] - 0.3 * lag]
+        places = [k - lag, places[1] - MOST_LAG * lag, places[2] - LEAST_LAG * lag]
         size /= response * ((trend.then - time) / (n - k) or trend.pace)
-    time, earliest, latest = _times_of(places, sorted({(hull[at], hull[at + 2]) for at in splits.vertices()}))
+    time, earliest, latest = _times_of(places, sorted({(count, when) for count, _, when in vertices.values()}))
     return time, earliest, latest, size
 
 
@@ -69,6 +71,6 @@ def _slope_response(readings: float, gain: float) -> tuple[float, float]:
     A filter that follows a share `gain` of each innovation is behind by (1 - (1 - gain)^a) / gain after a readings.
     """
     gain = min(max(gain, 1e-9), 1.0)
-    lag = (1 - gain) / (2 * (1 - gain) / readings + gain / 0.7)
+    lag = (1 - gain) / (2 * (1 - gain) / readings + gain / SETTLED_LAG)
     fading = (1 - gain) ** (lag + 1) * (1 - (1 - gain) ** readings) / (gain * readings)
     return lag, max((1 - fading) / gain, 1.0)

@@ -1,7 +1,8 @@
 cimport cython
 
-cdef Py_ssize_t MOST_VERTICES, SHORTEST
-cdef double MOST_CORRELATION, COST
+cdef Py_ssize_t MOST_VERTICES, SHORTEST, PARAMETERS, COUNT, SUM, TIME, NOISE, LOWER, UPPER, STRIDE, GROWTH
+cdef double MOST_CORRELATION, COST, INFINITY, STILL, FINER, PHI_ERRORS, ROUNDING_VARIANCE, DIGITS, EXACT, TINY
+cdef double STANDARD_ERRORS, BY_SKEWNESS, BY_KURTOSIS
 
 @cython.locals(x=double)
 cdef double bennett(double x) noexcept
@@ -19,18 +20,23 @@ cdef class Splits:
     cdef public double n, origin, total, mean, squares, last, steps, resolution, low, high
     cdef public double shaped, second, third, fourth
     cdef public bint two_valued
+    cdef double most_gain
 
     cpdef void clear(self) noexcept
     cdef int add(self, double y, double t, double limit) except -1
     cdef int forget_spikes(self, double x) except -1
     cdef void note_value(self, double x) noexcept
 
-    @cython.locals(top=Py_ssize_t, below=Py_ssize_t, i=Py_ssize_t, sign=double)
+    @cython.locals(top=Py_ssize_t, below=Py_ssize_t, sign=double)
     cdef Py_ssize_t push(self, Py_ssize_t side, Py_ssize_t size, double t, double noise) except -1
 
-    @cython.locals(at=Py_ssize_t, side=Py_ssize_t, i=Py_ssize_t, size=Py_ssize_t, top=double, score=double)
+    @cython.locals(i=Py_ssize_t, at=Py_ssize_t)
+    cdef Py_ssize_t make_room(self, Py_ssize_t side, Py_ssize_t size) except -1
+
+    @cython.locals(at=Py_ssize_t, side=Py_ssize_t, i=Py_ssize_t, most=double, top=double, score=double)
     cdef double evidence(self, double least) noexcept
 
+    cpdef double excess(self, Py_ssize_t at) noexcept
     cpdef double score(self, Py_ssize_t at) noexcept
     cpdef double gain(self, Py_ssize_t at) noexcept
 

@@ -17,9 +17,28 @@ from cython.cimports.libc.math import fabs, log, log1p, sqrt
 
 MOST_VERTICES = 48  # a side. Noise gives about log n; only a smooth curve gives more
 SHORTEST = 3  # readings on either side of a split
+PARAMETERS = 3  # two levels and a position
 MOST_CORRELATION = 0.97  # what wanders more slowly than this is a moving level, not noise
 COST = 1.5  # log likelihood that correlated noise must gain over independent noise to be believed
 NO_HULL = array("d")
+INFINITY = float("inf")
+
+# A vertex is four numbers in `hull`: k, C_k, and the time and `noise_bound` as of reading k. Those of the lower and
+# the upper side alternate, so vertex i of a side is at side + STRIDE i.
+COUNT, SUM, TIME, NOISE = range(4)
+LOWER, UPPER, STRIDE = 0, 4, 8
+GROWTH = 4  # vertices a side, by which the array grows
+
+STILL, FINER = 0.1, 0.2  # a stream kept within this share of its two values' gap, and a move is under this of it
+PHI_ERRORS = 2.5  # standard errors that a high estimate adds to the lag-one correlation
+ROUNDING_VARIANCE = 0.25  # the most that rounding adds, in squared steps of the last digit
+DIGITS = 2.0  # steps of the last digit, which are never a change, however still it was before
+EXACT = 1e-12  # of a sum of squares: what floating point may leave of it
+TINY = 1e-140  # a sum of squares whose square is still a number
+STANDARD_ERRORS = 3.0  # within which skewness and kurtosis are taken to be 0
+# The jumps of the noise, in standard deviations, are its skewness and the root of the kurtosis beyond that, times these.
+# They were set so that Cauchy and lognormal noise keep the rate of false alarms: `benchmarks/change_accuracy.py alarms`.
+BY_SKEWNESS, BY_KURTOSIS = 1.4, 0.85
 
 
 class Splits:
@@ -31,8 +50,6 @@ class Splits:
     )
 
     def __init__(self) -> None:
-        # Vertex i of the lower side is at 8 i, and of the upper side at 8 i + 4: k, C_k, and the time and
-        # `noise_bound` as of reading k.
         self.hull: Any = NO_HULL
         self.clear()
 
@@ -47,31 +64,42 @@ class Splits:
         self.low = self.high = 0.0
         self.two_valued = True  # every reading was `low` or `high`
         self.shaped = self.second = self.third = self.fourth = 0.0  # count and moments of the ordinary deviations
+        self.most_gain = 0.0  # no split gains more. It only saves work, and is not saved
 
     def check(self) -> None:
-        room = len(self.hull) // 8
+        room = len(self.hull) // STRIDE
         least = 2 if self.n != 0 else 0
         if (
             not (least <= self.lower <= room and least <= self.upper <= room and room <= MOST_VERTICES)
-            or len(self.hull) % 8
+            or len(self.hull) % STRIDE
         ):
             raise ValueError("the hull does not fit its array")
         hull = list(self.hull)
         splits = [hull[at] for at in self.vertices()]
         if not (
-            0 <= self.n < 1e18 and all(0 <= k <= self.n for k in splits) and 0 <= self.best <= max(8 * room - 4, 0)
+            0 <= self.n < 1e18 and all(0 <= k <= self.n for k in splits) and 0 <= self.best <= max(STRIDE * (room - 1) + UPPER, 0)
         ):
             raise ValueError("a split lies outside the readings")
+        self.most_gain = INFINITY
 
     def vertices(self) -> list[int]:
-        return [*range(0, 8 * self.lower, 8), *range(4, 8 * self.upper, 8)]
+        return [*range(LOWER, STRIDE * self.lower, STRIDE), *range(UPPER, STRIDE * self.upper, STRIDE)]
+
+    def vertex(self, at: int) -> tuple[float, float, float]:
+        """k, C_k and the time of reading k."""
+        return self.hull[at + COUNT], self.hull[at + SUM], self.hull[at + TIME]
+
+    def excess(self, at: int) -> float:
+        """k C_n / n - C_k, which is positive if the later readings are the higher."""
+        excess: float = self.hull[at + COUNT] * self.mean - self.hull[at + SUM]
+        return excess
 
     def add(self, y: float, t: float, limit: float) -> int:
         """Take a reading. One further than `limit` from the mean says nothing about the shape of the noise."""
         if self.n == 0:
             self.origin = y
-            self.lower = self.push(0, 0, t, 0.0)
-            self.upper = self.push(4, 0, t, 0.0)
+            self.lower = self.push(LOWER, 0, t, 0.0)
+            self.upper = self.push(UPPER, 0, t, 0.0)
         x = y - self.origin
         if self.two_valued and x != self.low and x != self.high:
             self.forget_spikes(x)
@@ -82,27 +110,28 @@ class Splits:
         self.mean = self.total / self.n
         square = deviation * (x - self.mean)
         self.squares += square
+        self.most_gain += square  # the sum of squares without a split grows by this, and with one it cannot fall
         if fabs(deviation) <= limit:
             self.shaped += 1
             self.second += square
             self.third += square * deviation
             self.fourth += square * square
         noise = self.noise_bound()
-        self.lower = self.push(0, self.lower, t, noise)
-        self.upper = self.push(4, self.upper, t, noise)
+        self.lower = self.push(LOWER, self.lower, t, noise)
+        self.upper = self.push(UPPER, self.upper, t, noise)
         return 0
 
     def forget_spikes(self, x: float) -> int:
         """On a still stream, a spike passes for the last digit. A far smaller move shows what it was: undo it."""
         usual = self.low if self.mean - self.low < self.high - self.mean else self.high
-        if not (fabs(self.mean - usual) < 0.1 * (self.high - self.low) and fabs(x - usual) < 0.2 * self.resolution):
+        if not (fabs(self.mean - usual) < STILL * (self.high - self.low) and fabs(x - usual) < FINER * self.resolution):
             return 0
-        t = self.hull[8 * self.lower - 6]
+        t = self.hull[STRIDE * (self.lower - 1) + TIME]
         self.mean = self.last = self.low = self.high = usual
         self.total = self.n * usual
         self.squares = self.steps = self.resolution = self.second = self.third = self.fourth = 0.0
-        self.lower = self.push(0, 1, t, 0.0)
-        self.upper = self.push(4, 1, t, 0.0)
+        self.lower = self.push(LOWER, 1, t, 0.0)
+        self.upper = self.push(UPPER, 1, t, 0.0)
         return 0
 
     def note_value(self, x: float) -> None:
@@ -120,55 +149,60 @@ class Splits:
         """A high estimate of the variance per reading of a long sum, or 0 if the readings set no bound."""
         if not (self.squares > 0 and self.n > 0):
             return 0.0
-        phi = max(1 - self.steps / (2 * self.squares), 0.0) + 2.5 / sqrt(self.n)
+        phi = max(1 - self.steps / (2 * self.squares), 0.0) + PHI_ERRORS / sqrt(self.n)
         return self.squares * (1 + phi) / (self.n * (1 - phi)) if phi < 1 else 0.0
 
     def push(self, side: int, size: int, t: float, noise: float) -> int:
         """Put the present point on one side of the hull, and return that side's new size."""
-        sign = 1.0 if side == 0 else -1.0
+        sign = 1.0 if side == LOWER else -1.0
         while size >= 2:
-            top = 8 * size - 8 + side
-            below = top - 8
-            before = (self.hull[top + 1] - self.hull[below + 1]) * (self.n - self.hull[top])
-            after = (self.total - self.hull[top + 1]) * (self.hull[top] - self.hull[below])
+            top = side + STRIDE * (size - 1)
+            below = top - STRIDE
+            before = (self.hull[top + SUM] - self.hull[below + SUM]) * (self.n - self.hull[top + COUNT])
+            after = (self.total - self.hull[top + SUM]) * (self.hull[top + COUNT] - self.hull[below + COUNT])
             if sign * before < sign * after:
                 break
             size -= 1
-        if size == MOST_VERTICES:
-            size -= 1
-            for i in range(1, size):  # forget the oldest split
-                for top in range(8 * i + side, 8 * i + side + 4):
-                    self.hull[top] = self.hull[top + 8]
-        elif 8 * size + 8 > len(self.hull):
-            self.hull = array("d", bytes(self.hull) + bytes(64 * min(4, MOST_VERTICES - size)))
-        top = 8 * size + side
-        self.hull[top] = self.n
-        self.hull[top + 1] = self.total
-        self.hull[top + 2] = t
-        self.hull[top + 3] = noise
+        if size == MOST_VERTICES or STRIDE * (size + 1) > len(self.hull):
+            size = self.make_room(side, size)
+        top = side + STRIDE * size
+        self.hull[top + COUNT], self.hull[top + SUM] = self.n, self.total
+        self.hull[top + TIME], self.hull[top + NOISE] = t, noise
         return size + 1
+
+    def make_room(self, side: int, size: int) -> int:
+        """For one more vertex: lengthen the array, or if it is at its longest forget the oldest split."""
+        if size < MOST_VERTICES:
+            self.hull = array("d", list(self.hull) + [0.0] * STRIDE * min(GROWTH, MOST_VERTICES - size))
+            return size
+        for i in range(1, size - 1):
+            for at in range(side + STRIDE * i, side + STRIDE * i + UPPER):
+                self.hull[at] = self.hull[at + STRIDE]
+        return size - 1
 
     def evidence(self, least: float) -> float:
         """The log likelihood ratio of the best split, which `best` then names. Any value under `least` may be 0."""
         n = self.n
         if n < 2 * SHORTEST or not self.squares > 0:
             return 0.0
-        # No split whose gain / n is under this can score `least`, so most need no logarithm and no division.
-        needed = least * self.squares / (n * n) * (1.0 if self.two_valued else 2 * n / (n + 2 * least))
-        top = departure = 0.0
+        # No split that gains less than this can score `least`, so most readings need no look at the hull.
+        needed = least * self.squares / (n if self.two_valued else 0.5 * n + least)
+        if self.most_gain <= needed:
+            return 0.0
+        top = departure = most = 0.0
         for side in range(2):
-            size = self.upper if side else self.lower
-            for i in range(1, size - 1):
-                at = 8 * i + 4 * side
-                k = self.hull[at]
-                excess = k * self.mean - self.hull[at + 1]
-                if excess * excess > needed * k * (n - k):
+            for i in range(1, (self.upper if side else self.lower) - 1):
+                at = UPPER * side + STRIDE * i
+                gain = self.gain(at)
+                most = max(most, gain)
+                if gain > needed:
                     score = self.score(at)
                     if score > least:
                         departure = max(departure, min(score, self.departure(at, least)))
                     if score > top:
                         top = score
                         self.best = at
+        self.most_gain = most
         if not top > least:
             return 0.0
         discount = correlation_discount(n, self.squares, self.squares - self.gain(self.best), self.steps, COST)
@@ -176,48 +210,44 @@ class Splits:
 
     def departure(self, at: int, least: float) -> float:
         """The evidence for a split by the noise before it alone. A gradual change would pass for correlation."""
-        k: float = self.hull[at]
-        noise = self.hull[at + 3]
+        k: float = self.hull[at + COUNT]
+        noise = self.hull[at + NOISE]
         if self.two_valued or not (noise > 0 and self.gain(at) > 2 * least * noise):
             return 0.0
-        noise = max(noise, 0.25 * self.resolution * self.resolution)
-        shift = (k * self.mean - self.hull[at + 1]) / (self.n - k)
+        noise = max(noise, ROUNDING_VARIANCE * self.resolution * self.resolution)
+        shift = self.excess(at) / (self.n - k)
         return 0.5 * (k - 1) * log1p(self.gain(at) * self.tail_discount(shift, noise) / (k * noise))
 
     def gain(self, at: int) -> float:
         """How far the split at this place in `hull` lowers the sum of squares."""
-        k = self.hull[at]
-        excess = k * self.mean - self.hull[at + 1]
+        k, excess = self.hull[at + COUNT], self.excess(at)
         return self.n * excess * excess / (k * (self.n - k)) if 0 < k < self.n else 0.0
 
     def score(self, at: int) -> float:
         """The log likelihood ratio of one split, if readings are independent."""
-        n = self.n
-        k = self.hull[at]
-        excess = k * self.mean - self.hull[at + 1]
-        # On coarse readings, two steps of the last digit are never a change, however still it was before.
-        if k < SHORTEST or n - k < SHORTEST or fabs(excess) <= 2 * self.resolution:
+        n, k, excess = self.n, self.hull[at + COUNT], self.excess(at)
+        if k < SHORTEST or n - k < SHORTEST or fabs(excess) <= DIGITS * self.resolution:
             return 0.0
         if self.two_valued and self.high > self.low:
             ones = (self.total - n * self.low) / (self.high - self.low)
-            early = (self.hull[at + 1] - k * self.low) / (self.high - self.low)
+            early = (self.hull[at + SUM] - k * self.low) / (self.high - self.low)
             return entropy(ones, n) - entropy(early, k) - entropy(ones - early, n - k)
         gain = self.gain(at)
-        rest = max(self.squares - gain, 1e-12 * self.squares, self.resolution * self.resolution)
+        rest = max(self.squares - gain, EXACT * self.squares, self.resolution * self.resolution)
         if not rest > 0:
             return 0.0
         shift = excess / (n - k) if 2 * k > n else -excess / k  # of the shorter side, whose mean is the less normal
-        return 0.5 * (n - 3) * log1p(gain * self.tail_discount(shift, rest / n) / rest)
+        return 0.5 * (n - PARAMETERS) * log1p(gain * self.tail_discount(shift, rest / n) / rest)
 
     def tail_discount(self, shift: float, variance: float) -> float:
         """Noise that comes in jumps makes a large shift of a few readings less surprising (Bennett's inequality)."""
-        if not (self.shaped > 0 and self.second > 1e-140 and variance > 0):
+        if not (self.shaped > 0 and self.second > TINY and variance > 0):
             return 1.0
-        spread = self.second / self.shaped
-        skew = beyond(self.third / (self.second * sqrt(spread)), 6 / self.shaped)
-        kurtosis = beyond(self.fourth / (self.second * spread) - 3, 24 / self.shaped)
-        jump = (skew if shift > 0 else -skew) + 0.5 * sqrt(max(kurtosis - skew * skew, 0.0))
-        return bennett(jump * sqrt(spread) * fabs(shift) / variance)
+        ordinary = self.second / self.shaped  # 6 / n and 24 / n are the variances of normal noise's skewness and kurtosis
+        skew = beyond(self.third / (self.second * sqrt(ordinary)), 6 / self.shaped)
+        kurtosis = beyond(self.fourth / (self.second * ordinary) - 3, 24 / self.shaped)
+        jump = BY_SKEWNESS * (skew if shift > 0 else -skew) + BY_KURTOSIS * sqrt(max(kurtosis - skew * skew, 0.0))
+        return bennett(jump * sqrt(ordinary) * fabs(shift) / variance)
 
 
 def correlation_discount(n: float, squares: float, rest: float, steps: float, cost: float) -> float:
@@ -227,8 +257,8 @@ def correlation_discount(n: float, squares: float, rest: float, steps: float, co
     differences, which one split hardly alters. Each hypothesis gets the correlation that suits it best, for a
     `cost` in log likelihood.
     """
-    rest = max(rest, 1e-12 * squares)
-    if not 0 < rest < (1 - 1e-12) * squares:
+    rest = max(rest, EXACT * squares)
+    if not 0 < rest < (1 - EXACT) * squares:
         return 1.0
     left = misfit(n, squares, steps, cost) - misfit(n, rest, steps, cost)
     return min(max(left / log(squares / rest), 1e-9), 1.0)
@@ -256,5 +286,6 @@ def entropy(ones: float, total: float) -> float:
 
 
 def beyond(value: float, noise: float) -> float:
-    """An estimate with variance `noise`, shrunk to 0 within three standard errors."""
-    return value - 9 * noise / value if value * value > 9 * noise else 0.0
+    """An estimate with variance `noise`, shrunk to 0 within a few standard errors."""
+    least = STANDARD_ERRORS * STANDARD_ERRORS * noise
+    return value - least / value if value * value > least else 0.0

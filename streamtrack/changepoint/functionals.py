@@ -80,5 +80,5 @@ def draw_segments(side: Side | CurvedSide, sizes: Sizes, sigmas: Floats, rng: np
     log_weights = side.log_widths()[:, None] - (misfits - misfits.min(axis=0)) / (2 * sigmas**2 + 1e-300)
     values = side.grid[np.argmax(log_weights + rng.gumbel(size=misfits.shape), axis=0)]
     for index, value in enumerate(values):
-        member = replace(side.blank, segment=side.curve.at(float(value)))
-        yield Conditional(member, sizes[index : index + 1]).draw(0, sigmas[index], rng)
+        linear = replace(side.blank, segment=side.curve.at(float(value)))
+        yield Conditional(linear, sizes[index : index + 1]).draw(0, sigmas[index], rng)

@@ -7,7 +7,8 @@ from streamtrack.filters.screen cimport patience
 from streamtrack.filters.window cimport Line, Window
 
 cdef int WARM_UP, SHORTEST_JUMP
-cdef double JUMP_EVIDENCE, MEMORY, WILD, DIGITS, SUDDEN, NO_ODDS
+cdef double JUMP_EVIDENCE, MEMORY, WILD, DIGITS, SUDDEN, LEAST_PACE
+cdef double WARNING_MARGIN, WARNING_SHARE, ALL_CLEAR, NINETY, NO_ODDS
 
 cdef double logistic(double x) noexcept
 
@@ -19,7 +20,7 @@ cdef class ChangeDetector(Detector):
     cdef readonly bint drift
     cdef public bint warning, held_above
     cdef readonly Window held
-    cdef public double spread, spikes, evidence
+    cdef public double mean_move, spikes, evidence
     cdef object found
 
     cdef bint step(self, double y, double t) except -1

@@ -26,6 +26,11 @@ MEMORY = 100.0  # readings over which the size of the noise is taken
 WILD = 4.0
 DIGITS = 2.5  # steps of the last digit, within which a reading is never wild
 SUDDEN = 0.6  # a wild reading is this share of the limit from the one before it. A gradual change is not wild
+LEAST_PACE = 1e-60  # readings that are closer in time than this are taken to be simultaneous
+# A warning begins this much evidence short of the threshold, but at no less than this share of it.
+WARNING_MARGIN, WARNING_SHARE = 3.0, 0.6
+ALL_CLEAR = 0.5  # and ends under this share, so that it does not flicker
+NINETY = 1.645  # standard deviations either way, which hold 90% of a normal law
 NO_ODDS = -700.0  # the log of odds that are 0 for all purposes
 
 
@@ -46,7 +51,7 @@ class ChangeDetector(Detector):
     """
 
     KIND = "ChangeDetector"
-    STATE = (*Detector.STATE, "warning", "held_above", "spread", "spikes", "evidence")
+    STATE = (*Detector.STATE, "warning", "held_above", "mean_move", "spikes", "evidence")
     TRACED = ("level", "evidence")
 
     def __init__(self, false_alarm_every: float = 10_000, *, drift: bool = False, key: Any = None) -> None:
@@ -97,14 +102,14 @@ class ChangeDetector(Detector):
         self.evidence = 0.0
         self.held.count = 0
         self.held_above = False
-        self.spread = 0.0  # the recent mean absolute difference of successive readings
+        self.mean_move = 0.0  # the recent mean absolute difference of successive readings
         self.spikes = 0.0  # how many were set aside
 
     def step(self, y: float, t: float) -> bool:
         if isnan(y) or not self.screen(y, t):
             return False
         threshold = self.threshold if self.trend is None else self.threshold - self.relief * (1 - self.trend.gain)
-        least = 0.5 * threshold if self.warning else max(threshold - 3, 0.6 * threshold)
+        least = ALL_CLEAR * threshold if self.warning else max(threshold - WARNING_MARGIN, WARNING_SHARE * threshold)
         self.evidence = self.splits.evidence(least)
         self.warning = self.evidence > least
         if self.evidence <= threshold:
@@ -128,7 +133,7 @@ class ChangeDetector(Detector):
         splits = self.splits
         if self.held.count >= 2 or len(splits.hull) == 0:  # a run of wild readings, not yet among the splits
             return self.held_above, self.now
-        return splits.hull[splits.best + 1] < splits.hull[splits.best] * splits.mean, splits.hull[splits.best + 2]
+        return splits.excess(splits.best) > 0, splits.vertex(splits.best)[2]
 
     def record(self, trace: Any, row: int) -> None:
         trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else nan
@@ -142,11 +147,11 @@ class ChangeDetector(Detector):
             if held.count == WARM_UP:
                 self.warm_up()
             return False
-        x = (y if self.trend is None else self.trend.surprise(y, t)) - splits.origin
+        x = (y if self.trend is None else self.trend.innovation(y, t)) - splits.origin
         move, seen = fabs(x - splits.last), min(splits.n + self.spikes, MEMORY)
         # One step of the last digit is never wild, and neither is the first move of a stream that stood still.
-        limit = max(WILD * self.spread, DIGITS * (splits.resolution or move))
-        self.spread += (min(move, limit) - self.spread) / seen
+        limit = max(WILD * self.mean_move, DIGITS * (splits.resolution or move))
+        self.mean_move += (min(move, limit) - self.mean_move) / seen
         wild = fabs(x - splits.mean) > limit and move > SUDDEN * limit
         if held.count and not (wild and (x > splits.last) == self.held_above):
             self.spikes += held.count
@@ -167,7 +172,7 @@ class ChangeDetector(Detector):
     def accept(self, y: float, t: float, limit: float) -> int:
         if self.trend is None:
             return self.splits.add(y, t, limit)
-        innovation = self.trend.surprise(y, t)
+        innovation = self.trend.innovation(y, t)
         if self.trend.absorb(y, t):
             self.splits.add(innovation, t, limit)
             self.splits.resolution = self.trend.resolution
@@ -193,11 +198,11 @@ class ChangeDetector(Detector):
             if not line.chosen & (run << i):
                 believed |= run << i
         pace = (held.ages[0] - held.ages[WARM_UP - 1]) / (WARM_UP - 1)
-        slope, pace = (line.slope if self.drift else 0.0, pace) if pace > 1e-60 else (0.0, 1.0)
+        slope, pace = (line.slope if self.drift else 0.0, pace) if pace > LEAST_PACE else (0.0, 1.0)
         values = [held.values[i] - held.values[0] - slope * line.times[i] for i in range(WARM_UP)]
         moves = [abs(values[i] - values[i - 1]) for i in range(1, WARM_UP)]
-        self.spread = median([move for move in moves if move > 0] or [0.0])
-        limit, started = 2 * WILD * self.spread, not self.drift
+        self.mean_move = median([move for move in moves if move > 0] or [0.0])
+        limit, started = 2 * WILD * self.mean_move, not self.drift
         for i in range(WARM_UP - 1, -1, -1):
             if not (believed >> i) & 1:
                 continue
@@ -281,7 +286,7 @@ class ShiryaevDetector(Detector):
 
     def event(self, y: float) -> ChangeEvent:
         label = self.clock.label
-        reach = 1.645 * sqrt(self.scatter)
+        reach = NINETY * sqrt(self.scatter)
         interval = label(self.when - reach), label(min(self.when + reach, self.now))
         size = self.after - self.before if self.changed else self.before - self.after
         return ChangeEvent(label(self.now), label(self.when), interval, size, self.key)

@@ -160,7 +160,7 @@ class CurvedSide:
     grid: Floats
     variance: float  # of the noise, as far as it is known yet
 
-    def members(self) -> Iterator[Side]:
+    def on_grid(self) -> Iterator[Side]:
         return (replace(self.blank, segment=self.curve.at(float(value))) for value in self.grid)
 
     def log_widths(self) -> Floats:
@@ -172,8 +172,8 @@ class CurvedSide:
         least = np.full(len(self.blank.t), np.inf)
         volume = np.zeros(len(least))
         rounding = np.inf
-        for member, log_width in zip(self.members(), self.log_widths(), strict=True):
-            scan = member.scan()
+        for side, log_width in zip(self.on_grid(), self.log_widths(), strict=True):
+            scan = side.scan()
             lower = np.minimum(least, scan.rss)
             with np.errstate(over="ignore"):  # without noise, all but the best value have no weight
                 volume *= np.exp((lower - least) / (2 * self.variance))
@@ -185,7 +185,7 @@ class CurvedSide:
 
     def misfits(self, sizes: NDArray[np.intp]) -> Floats:
         """The residual sum of squares, with a row for each value on the grid and a column for each size."""
-        return np.array([member.scan().rss[sizes - 1] for member in self.members()])
+        return np.array([side.scan().rss[sizes - 1] for side in self.on_grid()])
 
     def refined(self, size: int, variance: float) -> "CurvedSide":
         misfits = self.misfits(np.array([size]))[:, 0]

@@ -18,7 +18,11 @@ from streamtrack.clock import Floats
 LONGEST = 300  # readings in a simulated series; a longer design is thinned to this
 EDGE = 4  # readings a term, at which distance from an end a split keeps half of its evidence
 BARTLETT = 5  # found by simulating autoregressive noise
+RUNS, COMMON_RUNS = 4000, 20_000  # simulated series for a user's design, and for polynomials, which are cached
+BATCH = 100  # of them at a time
 TAIL = 0.005  # under this, p-values are extrapolated
+# Each length under SHORT is simulated. Others are USUAL times a power of CLOSE or, from LONGEST on, of APART.
+SHORT, USUAL, CLOSE, APART = 30, 200, 1.15, 2.0
 
 
 def p_value(columns: Floats, residuals: Floats, common: bool) -> float:
@@ -34,7 +38,7 @@ def p_value(columns: Floats, residuals: Floats, common: bool) -> float:
         if n > LONGEST:  # one from each stretch, at random so that no period is missed
             edges = np.linspace(0, n, LONGEST + 1).astype(int)
             rows = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-        null = _null(columns[:, rows], 4000, n / len(rows))
+        null = _null(columns[:, rows], RUNS, n / len(rows))
     anchor = null[int((1 - TAIL) * len(null))]
     if observed <= anchor:
         return float(np.mean(null >= observed))
@@ -68,8 +72,8 @@ def _null(columns: Floats, runs: int, stride: float) -> Floats:
     columns = orthogonal(columns, np.ones(columns.shape[1], bool))
     rng = np.random.default_rng(0)
     found = []
-    for _ in range(runs // 100):
-        noise = rng.standard_normal((100, columns.shape[1]))
+    for _ in range(runs // BATCH):
+        noise = rng.standard_normal((BATCH, columns.shape[1]))
         found.append(statistic(columns, noise - noise @ columns.T @ columns, stride))
     return np.sort(np.concatenate(found))
 
@@ -77,10 +81,10 @@ def _null(columns: Floats, runs: int, stride: float) -> Floats:
 @lru_cache(maxsize=64)
 def _polynomial_null(terms: int, n: int) -> Floats:
     points = min(n, LONGEST)
-    return _null(np.vander(np.linspace(0, 1, points), terms, increasing=True).T, 20_000, n / points)
+    return _null(np.vander(np.linspace(0, 1, points), terms, increasing=True).T, COMMON_RUNS, n / points)
 
 
 def _usual_length(n: int) -> int:
     """A nearby length that has nearly the same null distribution, so that few need simulating."""
-    ratio = 1.15 if n < LONGEST else 2.0
-    return n if n < 30 else round(200 * ratio ** round(math.log(n / 200, ratio)))
+    ratio = CLOSE if n < LONGEST else APART
+    return n if n < SHORT else round(USUAL * ratio ** round(math.log(n / USUAL, ratio)))

@@ -1,7 +1,7 @@
 cimport cython
 
 cdef Py_ssize_t MODELS, FIELDS, LEVEL, SLOPE, LEVEL_VAR, COVAR, SLOPE_VAR, SQUARES, LOG_VARS
-cdef double VAGUE
+cdef double VAGUE, FIRST_REVIEW, REVIEW_GROWTH, PLAUSIBLE, LEAST_WALK, SUM_ROUNDING, READING_ROUNDING
 
 
 @cython.final
@@ -13,8 +13,8 @@ cdef class Trend:
 
     @cython.locals(at=Py_ssize_t)
     cdef void start(self, double y, double t, double slope, double pace) noexcept
-    cdef double surprise(self, double y, double t) noexcept
-    cdef double innovation(self, Py_ssize_t model, double y, double steps) noexcept
+    cdef double innovation(self, double y, double t) noexcept
+    cdef double model_innovation(self, Py_ssize_t model, double y, double steps) noexcept
     cdef double variance(self, Py_ssize_t model, double steps) noexcept
     cdef double rounding(self, double y) noexcept
 

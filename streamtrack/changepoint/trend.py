@@ -12,6 +12,10 @@ MODELS = 12
 FIELDS = 7
 LEVEL, SLOPE, LEVEL_VAR, COVAR, SLOPE_VAR, SQUARES, LOG_VARS = range(FIELDS)
 VAGUE = 1e6  # the variance of the slope before any reading, in units of the noise's
+FIRST_REVIEW, REVIEW_GROWTH = 8.0, 1.4  # the model is chosen after so many readings, and whenever they grow so much
+PLAUSIBLE = 3.0  # a model whose misfit is within this of the best is allowed: about a one-sided 4% test
+LEAST_WALK = 4.0**-8  # the ladder of variances is this times powers of four
+SUM_ROUNDING, READING_ROUNDING = 1e-10, 2e-15  # of the distance travelled and of a reading, in floating point
 EMPTY_BANK = (0.0,) * (MODELS * FIELDS)
 
 
@@ -45,7 +49,7 @@ class Trend:
         self.move = slope * pace
         self.resolution = 0.0  # the smallest second difference that was not 0: the last digit of coarse readings
         self.n = 0.0
-        self.review = 8.0  # the `n` at which the model is next chosen
+        self.review = FIRST_REVIEW  # the `n` at which the model is next chosen
         self.model = MODELS - 2  # innovations are this model's, mixed with `share` of the next one's
         self.share = self.gain = 1.0
         self.chosen = MODELS - 1.0  # model + share, as found at the latest review
@@ -56,13 +60,13 @@ class Trend:
             self.bank[at * FIELDS + LEVEL_VAR] = 1.0
             self.bank[at * FIELDS + SLOPE_VAR] = VAGUE
 
-    def surprise(self, y: float, t: float) -> float:
+    def innovation(self, y: float, t: float) -> float:
         """The innovation of a reading, evened out over time and in the readings' units. Changes nothing."""
         steps = (t - self.then) / self.pace
-        own = self.innovation(self.model, y, steps)
-        return own + self.share * (self.innovation(self.model + 1, y, steps) - own)
+        own = self.model_innovation(self.model, y, steps)
+        return own + self.share * (self.model_innovation(self.model + 1, y, steps) - own)
 
-    def innovation(self, model: int, y: float, steps: float) -> float:
+    def model_innovation(self, model: int, y: float, steps: float) -> float:
         at = model * FIELDS
         error = y - self.origin - self.bank[at + LEVEL] - steps * self.bank[at + SLOPE]
         if fabs(error) <= self.rounding(y):
@@ -78,7 +82,7 @@ class Trend:
 
     def rounding(self, y: float) -> float:
         """What floating point alone can leave of an exact line."""
-        return 1e-10 * fabs(y - self.origin) + 2e-15 * fabs(y)
+        return SUM_ROUNDING * fabs(y - self.origin) + READING_ROUNDING * fabs(y)
 
     def absorb(self, y: float, t: float) -> bool:
         """Learn from a reading. False if its innovation meant nothing, since the slope was still unknown."""
@@ -107,7 +111,7 @@ class Trend:
             self.n += 1
         if self.n >= self.review:
             # A choice waits for the next review, so a change that is building up is not explained away as more walk.
-            self.review = 1.4 * self.n
+            self.review = REVIEW_GROWTH * self.n
             chosen = self.choose()
             self.adopt(min(self.chosen, chosen))
             self.chosen = chosen
@@ -120,12 +124,12 @@ class Trend:
             if self.misfit(model) <= self.misfit(best):
                 best = model
         model = best
-        while model < MODELS - 1 and self.misfit(model + 1) < self.misfit(best) + 3:
+        while model < MODELS - 1 and self.misfit(model + 1) < self.misfit(best) + PLAUSIBLE:
             model += 1
         place = float(model)
         if 0 < model == best < MODELS - 1:  # the likelihood is sharper than the ladder: fit a parabola
             below, above = self.misfit(best - 1) - self.misfit(best), self.misfit(best + 1) - self.misfit(best)
-            place += 0.5 * (below - above) / (below + above) + sqrt(6 / (below + above))
+            place += 0.5 * (below - above) / (below + above) + sqrt(2 * PLAUSIBLE / (below + above))
         return min(place, MODELS - 1.0) if place > 0 else 0.0
 
     def adopt(self, place: float) -> None:
@@ -142,4 +146,4 @@ class Trend:
 
 def walk(model: int) -> float:
     """A model's variance of the walk in one step: none for the first, then growing fourfold up to 64."""
-    return (1 << 2 * model) / 65536.0 if model else 0.0
+    return (1 << 2 * model) * LEAST_WALK if model else 0.0
