@@ -5,26 +5,18 @@ from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
-import numpy as np
 from river import base, compose
 
 from streamtrack.changepoint.events import ChangeEvent
+from streamtrack.changepoint.loss import LossLevel
 from streamtrack.changepoint.online import ChangeDetector
 from streamtrack.clock import Duration, read_duration
 from streamtrack.errors import LARGEST, InputError, number
 from streamtrack.fleet import Fleet
 from streamtrack.model import Model
-from streamtrack.readings import read_reading
 from streamtrack.tracker import Tracker
 
 __all__ = ["ChangeDriftDetector", "HiddenState", "LevelDriftDetector", "TimeLeftRegressor"]
-
-PLAIN = frozenset({bool, float, np.bool_, np.float64, np.int64})  # what float() converts safely
-
-# Shares of the limit. The estimate rests at FLOOR while all is well, so a good past does not delay an alarm.
-FLOOR, WARNING = 0.75, 0.85
-WILD = 10.0  # a loss counts for at most this many times the usual size, or the limit if that is more
-LONGEST_GRACE = 32  # times the given one
 
 
 class LevelDriftDetector(base.DriftAndWarningDetector):
@@ -51,53 +43,19 @@ class LevelDriftDetector(base.DriftAndWarningDetector):
     def __init__(self, above: float, patience: float = 18.0, grace: int = 50) -> None:
         super().__init__()
         self.above, self.patience, self.grace = above, patience, grace
-        self._limit = number("above", above, positive=True)
-        self._gain = (1 - FLOOR) / number("patience", patience, least=1)
-        self._template = Tracker(above=1.0, model=Model(drift=0.0, volatility=self._gain, noise=1.0))
-        self._start(number("grace", grace, least=0))
+        self._level = LossLevel(above, patience, grace)
 
-    def _start(self, grace: float) -> None:
-        self._tracker = self._template.spawn()  # it counts in limits
-        self._tracker.anchor(FLOOR, noise=math.sqrt(self._gain))  # the uncertainty at which the filter settles
-        self._estimate = FLOOR
-        self._size = self._mass = 0.0  # the mean of the inputs weighted by themselves, and their recent sum
-        self._weight = 1.0
-        self._excess = 0.0  # over the limit, summed since the grace ended
-        self._grace = self._wait = grace
-        self._warning_detected = False
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_level" not in state:  # the first release kept these fields here
+            state["_level"] = LossLevel(state["above"], state["patience"], state["grace"])
+            state["_level"].__setstate__({name: state.pop(f"_{name}") for name in LossLevel.STATE if name != "warning"})
+            state["_level"].warning = state["_warning_detected"]
+        vars(self).update(state)
 
     def update(self, x: float | None) -> None:
         """Take an error (a bool, 0 or 1) or a loss. None and NaN are skipped."""
-        loss = float(x) if type(x) in PLAIN or (type(x) is int and 0 <= x <= 1) else math.nan  # type: ignore[arg-type]
-        if not abs(loss) <= LARGEST:
-            loss = read_reading(x)
-            if loss != loss:
-                self._drift_detected = False
-                return
-        self._drift_detected = False
-        if self._wait > 0.0:
-            self._wait -= 1.0
-            return
-        if loss:
-            loss /= self._limit
-            size, usual = abs(loss), self._size
-            if size > WILD and size > WILD * usual:
-                size = WILD * max(usual, 1.0)
-                loss = math.copysign(size, loss)
-            self._mass = mass = 0.99 * self._mass + size
-            self._size = usual = usual + (size - usual) * size / mass if mass else 0.0
-            self._weight = 1.0 / usual if usual > 1.0 else 1.0
-        self._excess += loss - 1.0
-        estimate = self._estimate
-        if estimate <= FLOOR and loss <= FLOOR:
-            self._warning_detected = False
-        elif self._tracker.update(estimate + (loss - estimate) * self._weight) is None:
-            self._estimate = estimate = self._tracker.estimate
-            if estimate > WARNING:
-                self._warning_detected = True
-        else:
-            self._start(min(2 * self._grace, LONGEST_GRACE * self.grace) if self._excess > 0 else self.grace)
-            self._drift_detected = True
+        self._drift_detected = self._level.update(x)
+        self._warning_detected = self._level.warning
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -87,7 +87,11 @@ def run_length(setting: float, noise: Noise, alarms: int = 300, drift: bool = Fa
 
 def alarms() -> None:
     settings = (1e3, 1e4, 1e5)
-    rows = [[name, *(f"{run_length(s, noise) / s:.2f}" for s in settings)] for name, noise in NOISES.items()]
+    noises = NOISES | {
+        "Cauchy": lambda rng, n: rng.standard_cauchy(n),
+        "lognormal": lambda rng, n: rng.lognormal(size=n),
+    }
+    rows = [[name, *(f"{run_length(s, noise) / s:.2f}" for s in settings)] for name, noise in noises.items()]
     rows.append(
         ["Gaussian, `drift=True`", *(f"{run_length(s, NOISES['Gaussian'], 300, True) / s:.2f}" for s in settings)]
     )

@@ -29,9 +29,9 @@ def false() -> None:
     table(["Noise", *(f"{n:,}" for n in RUNS)], ([name, *(share(name, n) for n in RUNS)] for name in NOISES))
 
 
-def positions(runs: int = 3000, n: int = 1000, steps: int = 4) -> None:
+def positions(runs: int = 2000, n: int = 1000, steps: int = 4) -> None:
     """PELT is told sigma. Errors are of the changes that both methods find within 40 readings."""
-    from skchange.detectors import FPOP  # the same optimum as PELT's, far sooner
+    from ruptures import KernelCPD  # its PELT in C
 
     rows = []
     for low, high in ((0.75, 1.25), (1, 2), (1.5, 2.5)):
@@ -41,7 +41,8 @@ def positions(runs: int = 3000, n: int = 1000, steps: int = 4) -> None:
             sizes = rng.uniform(low, high, steps) * rng.choice([-1, 1], steps)
             y = rng.standard_normal(n) + (np.arange(n)[:, None] >= true) @ sizes
             ours = segment(y)
-            both = [np.append(found, 2 * n) for found in (ours.positions, FPOP(2 * np.log(n)).fit_predict(y[:, None]))]
+            pelt = KernelCPD("linear").fit(y).predict(pen=2 * np.log(n))[:-1]
+            both = [np.append(found, 2 * n) for found in (ours.positions, pelt)]
             nearest = [np.abs(found[:, None] - true).argmin(axis=0) for found in both]
             off = np.array([found[at] - true for found, at in zip(both, nearest, strict=True)])
             near = np.abs(off) <= 40

@@ -2,7 +2,7 @@ cimport cython
 
 cdef Py_ssize_t MOST_VERTICES, SHORTEST, PARAMETERS, COUNT, SUM, TIME, NOISE, LOWER, UPPER, STRIDE, GROWTH
 cdef double MOST_CORRELATION, COST, INFINITY, STILL, FINER, PHI_ERRORS, ROUNDING_VARIANCE, DIGITS, EXACT, TINY
-cdef double STANDARD_ERRORS, BY_SKEWNESS, BY_KURTOSIS
+cdef double STANDARD_ERRORS, BY_SKEWNESS, BY_KURTOSIS, YOUNG, YOUNG_BY_SKEWNESS, YOUNG_BY_KURTOSIS
 
 @cython.locals(x=double)
 cdef double bennett(double x) noexcept
@@ -40,7 +40,7 @@ cdef class Splits:
     cpdef double score(self, Py_ssize_t at) noexcept
     cpdef double gain(self, Py_ssize_t at) noexcept
 
-    @cython.locals(jump=double)
+    @cython.locals(jump=double, young=bint)
     cdef double tail_discount(self, double shift, double variance) noexcept
     cdef double departure(self, Py_ssize_t at, double least) noexcept
     cdef double noise_bound(self) noexcept

@@ -36,9 +36,11 @@ DIGITS = 2.0  # steps of the last digit, which are never a change, however still
 EXACT = 1e-12  # of a sum of squares: what floating point may leave of it
 TINY = 1e-140  # a sum of squares whose square is still a number
 STANDARD_ERRORS = 3.0  # within which skewness and kurtosis are taken to be 0
-# The jumps of the noise, in standard deviations, are its skewness and the root of the kurtosis beyond that, times these.
-# They were set so that Cauchy and lognormal noise keep the rate of false alarms: `benchmarks/change_accuracy.py alarms`.
+# The noise's jumps, in standard deviations, are its skewness and the root of the kurtosis beyond that, times these.
+# They keep the rate of false alarms on Cauchy and lognormal noise: `benchmarks/change_accuracy.py alarms`.
 BY_SKEWNESS, BY_KURTOSIS = 1.4, 0.85
+# Among fewer readings than this the moments may be those of the change itself, and count for less.
+YOUNG, YOUNG_BY_SKEWNESS, YOUNG_BY_KURTOSIS = 200.0, 1.0, 0.5
 
 
 class Splits:
@@ -77,7 +79,9 @@ class Splits:
         hull = list(self.hull)
         splits = [hull[at] for at in self.vertices()]
         if not (
-            0 <= self.n < 1e18 and all(0 <= k <= self.n for k in splits) and 0 <= self.best <= max(STRIDE * (room - 1) + UPPER, 0)
+            0 <= self.n < 1e18
+            and all(0 <= k <= self.n for k in splits)
+            and 0 <= self.best <= max(STRIDE * (room - 1) + UPPER, 0)
         ):
             raise ValueError("a split lies outside the readings")
         self.most_gain = INFINITY
@@ -243,10 +247,14 @@ class Splits:
         """Noise that comes in jumps makes a large shift of a few readings less surprising (Bennett's inequality)."""
         if not (self.shaped > 0 and self.second > TINY and variance > 0):
             return 1.0
-        ordinary = self.second / self.shaped  # 6 / n and 24 / n are the variances of normal noise's skewness and kurtosis
+        ordinary = (
+            self.second / self.shaped
+        )  # 6 / n and 24 / n are the variances of normal noise's skewness and kurtosis
         skew = beyond(self.third / (self.second * sqrt(ordinary)), 6 / self.shaped)
         kurtosis = beyond(self.fourth / (self.second * ordinary) - 3, 24 / self.shaped)
-        jump = BY_SKEWNESS * (skew if shift > 0 else -skew) + BY_KURTOSIS * sqrt(max(kurtosis - skew * skew, 0.0))
+        young = self.shaped < YOUNG
+        jump = (YOUNG_BY_SKEWNESS if young else BY_SKEWNESS) * (skew if shift > 0 else -skew)
+        jump += (YOUNG_BY_KURTOSIS if young else BY_KURTOSIS) * sqrt(max(kurtosis - skew * skew, 0.0))
         return bennett(jump * sqrt(ordinary) * fabs(shift) / variance)
 
 

@@ -42,10 +42,11 @@ def segment(y: Any, t: Any = None) -> Segmentation:
     n, count = len(readings), len(readings) - int(np.count_nonzero(np.isnan(readings)))
     if count < SHORTEST:
         raise InputError(f"a search for changes needs at least {SHORTEST} readings that are not missing, not {count}")
-    price, edges = price_of_change(count), [0, n]
+    edges = [0, n]
     spreads: list[SpreadChange] = []
     for _ in range(ROUNDS):
         spikes, precision, jitter, least = _survey(readings, edges)
+        price = price_of_change(count, len(spikes))
         series = Series(times.seconds, _without(readings, spikes), precision)
         signal = select(series, jitter**2, least**2, price)
         phi = noise.believed(signal.autocorrelation, count)

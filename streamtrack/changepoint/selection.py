@@ -2,7 +2,7 @@
 
 The right penalty for a change is a multiple of the noise's long-run variance, which can be told only once the changes
 are known. So the search runs for a ladder of rising penalties, and the partitions are compared by Schwarz's criterion
-under AR(1) noise, as in Cho and Fryzlewicz (2023), "Multiple change point detection under serial dependence":
+under AR(1) noise that starts afresh in each segment:
 
     n log(sum of squared innovations) - segments log(1 - phi^2) + price (changes + SLOPE_SHARE slopes)
 
@@ -20,7 +20,9 @@ from streamtrack.changepoint.series import Series
 
 # These were chosen with `benchmarks/segment_accuracy.py`, for false changes first and then for the marked series.
 PRICE = 2.5  # of a change, on top of 2 log n
-SLOPE_SHARE = 0.9  # of that price. A line explains three quarters of a step, so a cheap one would hide slight steps
+STRAY, SPIKY, SPIKY_PRICE = 2, 0.001, 1.25  # more spikes than so many and this share show a long tail, and raise it
+MANY = 8  # from so many segments on, the price follows their length and not n, or dense steps would pass for noise
+SLOPE_SHARE = 0.9  # of the price. A line explains three quarters of a step, so a cheap one would hide slight steps
 SHORT = 12.0  # a segment of m readings costs SHORT / m^2 of the price more, which allows for skewed and heavy tails
 SLOWEST = 0.9  # the most lag-one correlation that the criterion puts down to noise
 CLEAR = 0.5  # the weakest change is worth this share of its price, in long-run variances, which allows for a rung
@@ -34,8 +36,8 @@ ENOUGH = 100  # and those are joined until so many are left,
 JOINING = (0.125, 0.25, 0.5)  # or until that would cost more than these shares of the penalty, in turn
 FAR_BEHIND = 20.0  # prices. Once the criterion is so far over its least, higher rungs are not tried
 LONG, ADEQUATE = 5000, 0.85  # so many readings tell their noise well: a penalty this near to the right one will do
+LEAST_SHARE = 1e-9  # of a sum of squares, that a part of it is taken to be
 LONGEST_CUT = 1000  # readings. A longer step gains too much to be taken for a line because its edge is off
-SETTLINGS = 2  # the most rounds of moving the edges and searching among them again
 
 
 @dataclass(frozen=True)
@@ -69,30 +71,33 @@ def select(series: Series, jitter: float, least_variance: float, price: float) -
     blocks = series.blocks(min(math.ceil(n / EXACT), LONGEST_BLOCK), JUMP * math.sqrt(jitter))
     # The jitter of a short recording may be too high by chance, and its few rungs cost little.
     long = n >= LONG
-    penalty, rise = (price * jitter, 2.0) if long else (0.5 * price * jitter, 2**0.5)
-    best = found = None
+    lowest, rise = (price * jitter, 2.0) if long else (0.5 * price * jitter, 2**0.5)
+    penalty, best, found = lowest, None, None
     while found is None or found.shape != (1, 0):
         cost = Cost(SLOPE_SHARE * penalty, SHORT * penalty)
         for share in JOINING if n > EXACT else ():
             coarsen(blocks, cost, share * penalty, ENOUGH)
         segments = optimal_partition(blocks, cost, penalty, SHORTEST, EXACT if n <= EXACT else ENOUGH)
+        if long and penalty == lowest:  # dense steps on the edges of blocks would leave what looks like correlation
+            segments = _settle(series, segments, cost, penalty, jitter)
         if found is None or found.shape != (len(segments), cost.slopes(segments)):
             found = _assess(series, segments, cost, penalty, least_variance, price)
         if best is None or found.criterion < best.criterion:
             best = found if _competes(found, penalty, price) else best
         elif found.criterion > best.criterion + FAR_BEHIND * price:
             break
-        if long and best is found and rise * penalty >= price * found.long_run_variance:
-            settled = _settle(series, found, least_variance, price)
-            if penalty >= ADEQUATE * price * settled.long_run_variance:
-                return settled
+        if long and best is found and penalty >= ADEQUATE * price * found.long_run_variance:
+            break
         penalty *= rise
     assert best is not None  # the last rung has no change, and so competes
-    return _settle(series, best, least_variance, price)
+    if best.shape[0] == 1 or (long and best.penalty == lowest):
+        return best
+    segments = _settle(series, best.segments, best.cost, best.penalty, best.long_run_variance)
+    return _assess(series, segments, best.cost, best.penalty, least_variance, price)
 
 
-def price_of_change(n: int) -> float:
-    return 2 * math.log(n) + PRICE
+def price_of_change(n: int, spikes: int) -> float:
+    return (2 * math.log(n) + PRICE) * (SPIKY_PRICE if spikes > STRAY + SPIKY * n else 1.0)
 
 
 def _assess(
@@ -102,12 +107,13 @@ def _assess(
     n = whole.count
     squares, lagged, ends = series.residual_sums(segments, cost)
     squares += n * least_variance
-    inner = max(squares - ends, 1e-9 * squares)
+    inner = max(squares - ends, LEAST_SHARE * squares)
     measured = min(max(lagged / inner, 0.0), 1 - 1 / (n + 1))
     phi = min(measured, SLOWEST)
-    innovations = max(squares - 2 * phi * lagged + phi * phi * inner, 1e-9 * squares)
+    innovations = max(squares - 2 * phi * lagged + phi * phi * inner, LEAST_SHARE * squares)
     criterion = n * math.log(innovations) - len(segments) * math.log(1 - phi * phi)
-    criterion += price * (len(segments) - 1 + SLOPE_SHARE * slopes)
+    each = price - 2 * math.log(max(len(segments) / MANY, 1))
+    criterion += each * (len(segments) - 1 + SLOPE_SHARE * slopes)
     variance = squares / max(n - len(segments) - slopes, 1)
     return Partition(segments, cost, penalty, (len(segments), slopes), n, whole.squares, variance, measured, criterion)
 
@@ -120,16 +126,8 @@ def _competes(found: Partition, penalty: float, price: float) -> bool:
     return len(found.segments) == 1 or penalty >= min(clear, prominent)
 
 
-def _settle(series: Series, found: Partition, least_variance: float, price: float) -> Partition:
+def _settle(series: Series, segments: list[Moments], cost: Cost, penalty: float, variance: float) -> list[Moments]:
     """Move the edges off those of the blocks, and drop the changes and slopes that only made up for a misplaced one."""
-    segments, cost, penalty = found.segments, found.cost, found.penalty
-    if len(segments) == 1:
-        return found
-    placer = Placer(series, cost, found.long_run_variance, 0.0, SHORTEST)
-    for _ in range(SETTLINGS):
-        placer.settle(segments)
-        cut = placer.with_steps(segments, LONGEST_CUT)
-        before, segments = len(segments), optimal_partition(cut, cost, penalty, SHORTEST, ENOUGH)
-        if len(segments) == before:
-            break
-    return _assess(series, segments, cost, found.penalty, least_variance, price)
+    placer = Placer(series, cost, variance, 0.0, SHORTEST)
+    placer.settle(segments)
+    return optimal_partition(placer.with_steps(segments, LONGEST_CUT), cost, penalty, SHORTEST, ENOUGH)

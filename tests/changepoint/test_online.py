@@ -235,3 +235,16 @@ def test_shiryaev_then_watches_for_the_change_back():
 def test_shiryaev_refuses_bad_settings(arguments):
     with pytest.raises(InputError):
         ShiryaevDetector(*arguments)
+
+
+@long_run
+@pytest.mark.parametrize("kind", ["standard_cauchy", "lognormal"])
+def test_heavy_tails_keep_the_rate_of_false_alarms(kind):
+    y = getattr(np.random.default_rng(8), kind)(size=4_000_000)
+    assert len(ChangeDetector(1e5).update_many(y)) < 1.5 * 40
+
+
+def test_a_jump_among_the_first_readings_is_kept_and_a_spike_is_not():
+    [event] = ChangeDetector().update_many(noise(60) + 30 * (np.arange(60) >= 4))
+    assert event.change_time == 4
+    assert ChangeDetector().update_many(noise(60) + 30 * (np.arange(60) < 2)) == []
