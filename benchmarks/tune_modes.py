@@ -13,8 +13,8 @@ from scipy.signal import lfilter
 
 from streamtrack import Model, Tracker
 from streamtrack.clock import Floats
-from streamtrack.filters.imm import ModeSet
 from streamtrack.filters.learning import LearningFilter
+from streamtrack.filters.mode_set import ModeSet
 from streamtrack.filters.modes import MODES, Mode
 
 LENGTHS = (60, 250, 1200)

@@ -1,36 +1,10 @@
 cimport cython
-
-cdef enum:
-    ROOM = 16
+from streamtrack.filters.mode_set cimport ROOM, ModeSet
 
 cdef Py_ssize_t CAPACITY
 cdef double MEMORY, SAMPLE_AFTER_JUMP, HEAD_START, LONGEST_GROWTH, LINGERS_FOR, FADED_AFTER, BETWEEN_MODES, LEAST_PROBABILITY
 cdef double FEWEST_CHANGES, SCALE_RATIO
 cdef double SURE_DRIFT, YOUNG_SURE_DRIFT, FEWEST_FOR_DRIFT, MOST_SQUARED, TINY
-
-
-@cython.final
-@cython.no_gc
-cdef class ModeSet:
-    cdef readonly Py_ssize_t size
-    cdef readonly long long checksum
-    cdef readonly bint scale_given
-    cdef readonly double noise_variance, rate, drift, drift_variance
-    cdef public double switching, young_switching
-    cdef double prior[ROOM]
-    cdef double noise_share[ROOM]
-    cdef double process_share[ROOM]
-    cdef double first_slope[ROOM]
-    cdef double sloped[ROOM]
-    cdef double slope_noise[ROOM]
-    cdef double bends[ROOM]
-    cdef double growth[ROOM]
-    cdef double power[ROOM]
-    cdef double autocorrelation[ROOM]
-    cdef double learns[ROOM]
-    cdef double per_noise[ROOM]
-    cdef double per_change[ROOM]
-    cdef double per_rate[ROOM]
 
 
 @cython.final

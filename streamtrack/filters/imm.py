@@ -7,16 +7,12 @@ every mode, so one that has long been wrong can take over when the signal change
 The loops over modes have no branches or calls, so that the C compiler can run two modes at a time.
 """
 
-import zlib
-from collections.abc import Sequence
-
 import cython
 from cython.cimports.libc.math import fabs, sqrt
 
 from streamtrack.filters import sizes
 from streamtrack.filters.base import Component
-from streamtrack.filters.modes import SWITCHING, YOUNG_SWITCHING, Mode
-from streamtrack.model import Model
+from streamtrack.filters.mode_set import ModeSet
 
 CAPACITY = sizes.MOST_MODES
 MEMORY = 300.0  # readings that a scale remembers
@@ -25,8 +21,6 @@ HEAD_START = 10.0  # readings added to the stream's age, so that what scales wit
 LONGEST_GROWTH = 10.0  # intervals of one gap over which a slope grows
 # An error lingers in full for this many intervals, and not at all from that many on.
 LINGERS_FOR, FADED_AFTER = 1.5, 4.0
-# A given size pins a mode's scale through its share, unless that is too small a part to tell the scale by.
-LEAST_NOISE_SHARE, LEAST_PROCESS_SHARE = 0.3, 0.01
 # The variance of a dozen changes is within this ratio of the true one 97 times in 100.
 FEWEST_CHANGES, SCALE_RATIO = 12.0, 3.0
 BETWEEN_MODES = 1.15  # the true model lies between the modes, and has this much more variance than they show
@@ -35,41 +29,6 @@ LEAST_PROBABILITY = 0.002  # a forecast leaves out modes under this, to save tim
 SURE_DRIFT, YOUNG_SURE_DRIFT, FEWEST_FOR_DRIFT = 9.0, 3000.0, 6.0
 MOST_SQUARED = 1e4  # the largest normalised innovation squared that counts, which keeps its 16th power finite
 TINY = 1e-150  # the least scale
-
-
-class ModeSet:
-    """The modes as columns, with what the user gave put in. The banks of one model share it."""
-
-    def __init__(self, model: Model, modes: Sequence[Mode]) -> None:
-        if not 0 < len(modes) <= CAPACITY:
-            raise ValueError(f"a bank has room for 1 to {CAPACITY} modes, not {len(modes)}")
-        self.size, self.checksum = len(modes), zlib.crc32(repr([tuple(mode) for mode in modes]).encode())
-        self.noise_variance = (model.noise or 0.0) ** 2
-        self.rate = (model.volatility or 0.0) ** 2 + model.walk_noise**2
-        self.drift, self.drift_variance = model.drift or 0.0, model.drift_std**2
-        self.switching, self.young_switching = SWITCHING, YOUNG_SWITCHING
-        self.scale_given = model.noise is not None and model.volatility is not None
-        modes = [*modes, *[Mode(0.0, 0.0)] * (CAPACITY - len(modes))]
-        shares = [1.0 if model.noise == 0 else 0.0 if model.volatility == 0 else m.process_share for m in modes]
-        total = sum([mode.prior for mode in modes])
-        self.prior = [mode.prior / total for mode in modes]
-        self.noise_share = [1 - share if model.noise is None else 0.0 for share in shares]
-        self.process_share = [share if model.volatility is None else 0.0 for share in shares]
-        self.first_slope = [m.first_slope for m in modes]
-        self.sloped = [1.0 if m.first_slope > 0 or model.drift_std else 0.0 for m in modes]
-        self.slope_noise, self.bends = [m.slope_noise for m in modes], [m.bends**4 for m in modes]
-        self.growth, self.power = [m.growth for m in modes], [m.power for m in modes]
-        self.autocorrelation = [m.autocorrelation if model.noise is None else 0.0 for m in modes]
-        both = self.scale_given and bool(model.noise or model.volatility)
-        self.per_noise = [
-            1.0 if both else 1 / (1 - s) if model.noise and 1 - s > LEAST_NOISE_SHARE else 0.0 for s in shares
-        ]
-        self.per_rate = [
-            1.0 if both else 1 / s if model.volatility and s > LEAST_PROCESS_SHARE else 0.0 for s in shares
-        ]
-        self.learns = [0.0 if self.per_noise[j] or self.per_rate[j] else 1.0 for j in range(CAPACITY)]
-        # The scale at which the change between two readings has a variance of 1.
-        self.per_change = [1 / (2 * (1 - s) * (1 - m.autocorrelation) + s) for s, m in zip(shares, modes, strict=True)]
 
 
 class Bank:
@@ -244,14 +203,17 @@ class Bank:
         self.changes, self.change_total = self.changes + 1, self.change_total + (y - previous)
         self.change_squares += (y - previous) * (y - previous)
         for j in range(size):
-            carried = modes.autocorrelation[j] * lingering
-            of_level, of_slope = 1 - carried, carried * elapsed
-            walked = carried * (modes.process_share[j] * steps * self.scale[j] + given_gain)
-            with_level[j] = of_level * self.level_variance[j] + of_slope * self.covariance[j] + walked
-            with_slope[j] = of_level * self.covariance[j] + of_slope * self.slope_variance[j]
-            noise = given_noise + modes.noise_share[j] * self.scale[j] * (usual - carried * carried)
+            with_level[j], with_slope[j], innovation[j] = self.level_variance[j], self.covariance[j], y - self.level[j]
+            precision[j] = with_level[j] + (given_noise + modes.noise_share[j] * self.scale[j] * usual)
+        for j in range(modes.first_lingering, size):  # what r adds to those
+            r = modes.autocorrelation[j] * lingering
+            of_level, of_slope = 1 - r, r * elapsed
+            walked = r * (modes.process_share[j] * steps * self.scale[j] + given_gain)
+            with_level[j] = of_level * with_level[j] + of_slope * self.covariance[j] + walked
+            with_slope[j] = of_level * with_slope[j] + of_slope * self.slope_variance[j]
+            noise = given_noise + modes.noise_share[j] * self.scale[j] * (usual - r * r)
             precision[j] = of_level * with_level[j] + of_slope * with_slope[j] + (walked + noise)
-            innovation[j] = y - carried * previous - (of_level * self.level[j] + of_slope * self.slope[j])
+            innovation[j] -= r * (previous - self.level[j]) + of_slope * self.slope[j]
         for j in range(size):
             precision[j] = 1 / precision[j]
             squared[j] = min(innovation[j] * innovation[j] * precision[j], MOST_SQUARED)
@@ -265,13 +227,11 @@ class Bank:
             self.slope_variance[j] = fabs(self.slope_variance[j] - slope_gain * with_slope[j]) * change
             self.scale[j] = max(self.scale[j] * change, modes.learns[j] * least_scale)
         for j in range(size):
-            squared[j] = 1 + squared[j] * per_freedom
-        while freedom > 1:
-            freedom = (freedom - 1) / 2
-            for j in range(size):
-                squared[j] *= squared[j]
-        for j in range(size):
-            self.probability[j] *= sqrt(precision[j]) / squared[j]
+            power = 1 + squared[j] * per_freedom
+            power *= power
+            power = power * power if freedom > 3 else power
+            power = power * power if freedom > 7 else power
+            self.probability[j] *= sqrt(precision[j]) / (power * power if freedom > 15 else power)
         total = mean = 0.0
         for j in range(0, size, 2):  # in pairs, which halves the wait for each sum. An unused mode is all zeros
             total += self.probability[j] + self.probability[j + 1]

@@ -1,6 +1,7 @@
 cimport cython
 from streamtrack.filters.base cimport Belief, Filter
-from streamtrack.filters.imm cimport Bank, ModeSet
+from streamtrack.filters.imm cimport Bank
+from streamtrack.filters.mode_set cimport ModeSet
 from streamtrack.filters.ties cimport Ties
 from streamtrack.filters.window cimport Line
 

@@ -12,7 +12,8 @@ from cython.cimports.libc.math import fabs, isnan, sqrt
 from streamtrack.filters import sizes
 from streamtrack.filters.base import Belief, Component, Filter
 from streamtrack.filters.directions import Directions
-from streamtrack.filters.imm import Bank, ModeSet
+from streamtrack.filters.imm import Bank
+from streamtrack.filters.mode_set import ModeSet
 from streamtrack.filters.modes import MODES, STEADY_DRIFT_MODES, Mode
 from streamtrack.filters.ties import Ties
 from streamtrack.filters.window import Line

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from streamtrack import Model
-from streamtrack.filters.imm import Bank, ModeSet
+from streamtrack.filters.imm import Bank
+from streamtrack.filters.mode_set import ModeSet
 from streamtrack.filters.modes import Mode
 from streamtrack.filters.window import Line, Window
 
