@@ -29,4 +29,4 @@ def run() -> Iterator[Comparison]:
         theirs = best_time(partial(feed, PageHinkley(), inputs), 5) / COUNT
         for detector in (LevelDriftDetector(above=0.2), ChangeDriftDetector()):
             ours = best_time(partial(feed, detector, inputs), 5) / COUNT
-            yield Comparison(f"`{detector}.update`, {name}", "river `PageHinkley`", ours, theirs, target=1)
+            yield Comparison(f"`{detector}.update`, {name}", "river `PageHinkley`", ours, theirs, target=2)

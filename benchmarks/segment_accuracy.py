@@ -63,16 +63,13 @@ def marked(folder: str) -> None:
     import pandas as pd
 
     marks = json.loads((Path(folder) / "marks.json").read_text())
-    scores = [
-        score_marks(segment(rows.value.to_numpy()).positions, marks[name], len(rows))
-        for name, rows in pd.read_csv(Path(folder) / "series.csv").groupby("series")
-    ]
-    parts = {"tuned on": [s for s in scores if not any(s is other for other in scores[SET_ASIDE])]}
-    parts |= {"set aside": scores[SET_ASIDE], "all": scores}
-    means = {name: np.mean([(s.f1, s.cover) for s in part], axis=0) for name, part in parts.items()}
-    table(
-        ["Series", "F1", "Cover"], ([f"{len(parts[k])} {k}", f"{f1:.3f}", f"{c:.3f}"] for k, (f1, c) in means.items())
-    )
+    scores = []
+    for name, rows in pd.read_csv(Path(folder) / "series.csv").groupby("series"):
+        ours, nothing = (score_marks(found, marks[name], len(rows)) for found in (segment(rows.value).positions, []))
+        scores.append((ours.f1, ours.cover, nothing.f1, nothing.cover))
+    parts = {"tuned on": np.delete(scores, SET_ASIDE, axis=0), "set aside": scores[SET_ASIDE], "all": scores}
+    lines = ([f"{len(part)} {name}", *(f"{x:.3f}" for x in np.mean(part, axis=0))] for name, part in parts.items())
+    table(["Series", "F1", "Cover", "F1 of no change", "Its cover"], lines)
 
 
 if __name__ == "__main__":

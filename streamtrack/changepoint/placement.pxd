@@ -25,10 +25,12 @@ cdef class Placer:
     cdef void move_edge(self, Moments left, Moments right) noexcept
     cpdef void place(self, Moments left, Moments right) noexcept
     cdef void walk(self, Moments left, Moments right, bint bend) noexcept
+    @cython.locals(at=Py_ssize_t)
     cdef bint weigh(self) noexcept
     cdef double broken_link(self, double early, double late) noexcept
     @cython.locals(whole=Moments, sloped=bint)
     cpdef double p_value(self, Moments left, Moments right, double known)
+    @cython.locals(at=Py_ssize_t)
     cdef double weight(self, Py_ssize_t position) noexcept
     @cython.locals(position=Py_ssize_t)
     cpdef list posterior(self)

@@ -31,6 +31,7 @@ class Placer:
     def __init__(self, series: Series, cost: Cost, variance: float, phi: float, shortest: int) -> None:
         self.series, self.cost, self.phi, self.shortest = series, cost, phi, shortest
         self.variance = variance * (1 + phi) / (1 - phi)
+        # Counted from the start of the left segment, so that short segments touch little memory.
         self.misfits, self.determinants = np.empty((2, len(series.values) + 1))
         self.left, self.right = Moments(), Moments()  # the two segments, as the walk has them now
         self.left_sloped = self.right_sloped = self.bend = False
@@ -102,7 +103,8 @@ class Placer:
             misfit, determinant = misfit + miss * miss / leverage, determinant * leverage
         elif self.phi > 0:
             misfit += self.broken_link(early, late)
-        self.misfits[position], self.determinants[position] = misfit, determinant
+        at = position - left.start
+        self.misfits[at], self.determinants[at] = misfit, determinant
         if misfit < self.least:
             self.least, self.best = misfit, position
         return misfit <= self.least + HOPELESS * self.variance
@@ -136,8 +138,9 @@ class Placer:
 
     def weight(self, position: int) -> float:
         """The posterior probability, but for a factor."""
-        likelihood = exp((self.least - self.misfits[position]) / (2 * self.variance))
-        return likelihood / sqrt(self.determinants[position])
+        at = position - self.left.start
+        likelihood = exp((self.least - self.misfits[at]) / (2 * self.variance))
+        return likelihood / sqrt(self.determinants[at])
 
     def posterior(self) -> list[float]:
         """Of the positions from `first` to `last`, but for a factor."""
