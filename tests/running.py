@@ -7,8 +7,10 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -149,3 +151,63 @@ class Mosquitto:
         from paho.mqtt.publish import multiple
 
         multiple([(topic, payload, 1, retain) for topic, payload in messages], "127.0.0.1", self.port, **connection)
+
+
+class Web:
+    """An HTTP server that keeps what it is sent. `answer` gives a status, or that with a body and headers."""
+
+    def __init__(self, answer=lambda request: 200, tls=None):
+        self.answer, self.requests = answer, []
+        web = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                self.body = self.rfile.read(int(self.headers["Content-Length"]))
+                status, body, headers = found if isinstance(found := web.answer(self), tuple) else (found, b"", {})
+                self.status = status
+                web.requests.append(self)
+                self.send_response_only(status)
+                for name, value in (headers | {"Content-Length": len(body)}).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body)
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server.handle_error = lambda *_: None
+        if tls:
+            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server.server_port}"
+        threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+
+    @property
+    def taken(self):
+        return [json.loads(request.body) for request in list(self.requests) if request.status == 200]
+
+    def stop(self):
+        self.server.shutdown()
+        self.server.server_close()
+
+
+class Daemon:
+    """Prometheus or Alertmanager, which can be killed and started again."""
+
+    def __init__(self, name, *flags):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.command = [program(name), f"--web.listen-address=127.0.0.1:{self.port}", *flags]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        until(self._is_ready, 60)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait(30)
+
+    def _is_ready(self):
+        assert self.process.poll() is None
+        try:
+            return fetch(self.port, "/-/ready")
+        except OSError:
+            return False

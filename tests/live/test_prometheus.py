@@ -1,0 +1,186 @@
+"""Prometheus as a source, with the faults that a real one cannot be made to show. test_paging.py has a real one."""
+
+import json
+import math
+import ssl
+import subprocess
+import time
+from contextlib import suppress
+from email.utils import formatdate
+from urllib.parse import parse_qsl
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from running import EXACT, program, records
+
+from streamtrack import InputError
+from streamtrack.adapters.live.sources.matrix import key_of, labels_of, read_reply
+
+LABELS = st.dictionaries(
+    st.sampled_from(["__name__", "values", "a.b", "job"]), st.text('"\\{}[],=:\nvalues é', max_size=12)
+)
+SAMPLES = st.lists(st.floats(), max_size=4)
+RULE = '[[rule]]\nname = "High"\nabove = 10\ndrift = 0\nvolatility = 1\nnoise = 0\n'
+
+
+def reply(series, style=None, **more):
+    result = [{"metric": labels, "values": samples} for labels, samples in series]
+    content = {"status": "success", "data": {"resultType": "matrix", "result": result}} | more
+    return json.dumps(content, **style or {}).encode()
+
+
+def spelled(value):
+    return repr(value) if math.isfinite(value) else {math.inf: "+Inf", -math.inf: "-Inf"}.get(value, "NaN")
+
+
+@given(
+    st.lists(st.tuples(LABELS, SAMPLES), unique_by=lambda pair: key_of(pair[0]), max_size=4),
+    st.sampled_from([{"separators": ",:"}, {"indent": 1, "sort_keys": True}]),
+)
+def test_a_reply_is_read_as_json_would_and_keys_keep_their_labels(series, style):
+    written = [(labels, [[1e9 + at / 8, spelled(y)] for at, y in enumerate(ys)]) for labels, ys in series]
+    batch = read_reply(reply(written, style)).batch
+    assert [labels_of(key) for key in batch.keys.names] == [labels for labels, _ in series]
+    assert batch.keys.codes.tolist() == [code for code, (_, ys) in enumerate(series) for _ in ys]
+    np.testing.assert_array_equal(batch.readings, [y for _, ys in series for y in ys])
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.integers(0, 200), st.integers(0, 9), st.text('[]{}",:01e-nul\\', max_size=4)), max_size=3))
+def test_a_damaged_reply_is_refused_or_sound(edits):
+    body = reply([({"a": "b"}, [[1, "2"], [3, "4"]]), ({}, [[5, "NaN"]])], warnings=["x"])
+    for at, length, text in edits:
+        body = body[:at] + text.encode() + body[at + length :]
+    with suppress(ValueError):
+        batch = read_reply(body).batch
+        assert len(batch) == len(batch.keys) == len(batch.times)
+
+
+class Store:
+    """Answers `query_range` from functions of time, which give None where a series is absent."""
+
+    def __init__(self, **series):
+        self.series, self.ranges, self.status, self.warnings, self.most, self.skew = series, [], 200, [], 11_000, 0
+
+    def __call__(self, request):
+        form = dict(parse_qsl(request.body.decode()))
+        first, last, step = round(1000 * float(form["start"])), round(1000 * float(form["end"])), int(form["step"][:-2])
+        times = [at / 1000 for at in range(first, last + 1, step)]
+        self.ranges.append(times)
+        if self.status != 200 or len(times) > self.most:
+            status = self.status if self.status != 200 else 422
+            return status, b'{"status": "error", "errorType": "bad_data", "error": "no such function"}', {}
+        samples = {
+            name: [[t, spelled(y)] for t in times if (y := of(t)) is not None] for name, of in self.series.items()
+        }
+        body = reply([({"disk": name}, own) for name, own in samples.items() if own], warnings=self.warnings)
+        return 200, body, {"Date": formatdate(time.time() - self.skew, usegmt=True)}
+
+
+def source(server, *lines):
+    return "\n".join(['state = "s.db"', "[[source]]", f'prometheus = "{server.url}"', 'query = "q"', *lines, RULE])
+
+
+def counts(service):
+    """For each series, the steps from its first reading to its last, and the readings that it has had."""
+    feed = service.service.feeds[0]
+    trackers = {labels_of(key)["disk"]: panel.members["High"] for key, panel in feed.book.fleet.detectors.items()}
+    return {name: (round((t.now - t.started) / feed.source.step) + 1, t.count) for name, t in trackers.items()}
+
+
+def test_a_long_backfill_comes_in_ranges_that_the_server_allows(service, web):
+    now = time.time()
+    store = Store(
+        full=lambda t: 11.0 if t > now - 86400 else 1.0,
+        odd=lambda t: math.nan if t % 600 else math.inf if t % 1200 else 1.0,
+        gone=lambda t: 11.0 if t < now - 20 * 86400 else None,
+    )
+    service.start(source(web(store), 'step = "1m"', 'backfill = "21d"')).take(1)
+    assert max(map(len, store.ranges)) == 11_000
+    assert counts(service)["full"][0] == counts(service)["full"][1] >= 21 * 1440
+    assert (service.seen("kind", "labels"), sorted(counts(service))) == (
+        [("crossed", {"disk": "full"})],
+        ["full", "odd"],
+    )
+    assert service.service.feeds[0].counts.bad == pytest.approx(21 * 72, abs=1)
+    store.most, store.ranges = 500, []
+    service.start(source(web(store), 'step = "1m"', 'backfill = "1d"').replace('"q"', '"another"')).take(1)
+    assert counts(service)["full"][0] == counts(service)["full"][1] == pytest.approx(1441, abs=1)
+    assert [kind for (kind,) in service.seen("kind")] == ["crossed", "cleared", "crossed"]
+
+
+def test_outages_late_samples_and_partial_replies_lose_and_double_nothing(service, web):
+    hidden = False
+    store = Store(
+        a=lambda t: 1.0, late=lambda t: 1.0 if t < time.time() - 0.1 else None, remote=lambda t: None if hidden else 1.0
+    )
+    service.start(source(web(store), 'step = "20ms"', "backfill = 1", "late = 0.2", "stale = false")).take(1)
+    store.status = 503
+    service.until(lambda: service.service.feeds[0].source.failures > 3)
+    service.start()
+    store.status, store.warnings, hidden = 200, ["a store is down"], True
+    service.until(lambda: counts(service)["a"][1] > counts(service)["remote"][1] + 30)
+    service.start()
+    store.warnings, hidden = ["PromQL info: metric might not be a counter"], False
+    service.until(lambda: counts(service)["a"] == counts(service)["remote"])
+    assert [steps - taken for steps, taken in counts(service).values()] == [0, 0, 0]
+    assert service.service.feeds[0].counts.bad == 0
+    assert any("a store is down" in line for line in service.said)
+
+
+def test_a_series_that_vanishes_is_stale_but_not_while_the_server_is_away(service, web):
+    store = Store(a=lambda t: 1.0, b=lambda t: 1.0)
+    service.start(source(web(store), 'step = "20ms"', "backfill = 1")).take(1)
+    store.status = 502
+    service.until(lambda: service.service.feeds[0].source.failures > 5)
+    store.status, ended = 200, time.time() + 0.2
+    store.series["b"] = lambda t: 1.0 if t < ended else None
+    service.until(lambda: service.events)
+    assert service.seen("kind", "labels") == [("stale", {"disk": "b"})]
+
+
+def test_a_server_whose_clock_is_behind_is_not_asked_for_its_future(service, web):
+    store = Store(a=lambda t: 1.0)
+    store.skew = 3600
+    service.start(source(web(store), 'step = "1m"', 'backfill = "2h"')).take(1)
+    assert service.service.feeds[0].source.present == pytest.approx(time.time() - 3600, abs=120)
+
+
+def test_track_replays_a_query_and_goes_on_from_its_state(cli, web, tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMTRACK_PROMETHEUS_TOKEN", "hush")
+    server = web(store := Store(a=lambda t: 11.0 if t % 86400 < 43200 else 1.0))
+    command = ("track", server.url, "--query", "q", "--backfill", "3d", "--above", 10, "--clear", 1, *EXACT, "--json")
+    plain, saved, again = cli(*command), *(cli(*command, "--state", tmp_path / "s.db") for _ in range(2))
+    assert {event["key"] for event in records(plain.out)} == {'{disk="a"}'}
+    assert len(records(plain.out)) == len(records(saved.out) + records(again.out)) in (3, 4)
+    assert {request.headers["Authorization"] for request in server.requests} == {"Bearer hush"}
+    assert b"hush" not in (tmp_path / "s.db").read_bytes() + saved.err.encode()
+    store.series = {}
+    assert "has no samples" in cli(*command).err
+    store.status = 400
+    assert "refused the query (bad_data: no such function)" in cli(*command).err
+
+
+def test_watch_with_flags_prints_only_the_alarm_that_outlasts_the_history(watch, web):
+    now = time.time()
+    server = web(Store(a=lambda t: 11.0 if (now - t) % 86400 < 43200 else 1.0, b=lambda t: 11.0 * (t < now - 9999)))
+    running = watch(server.url, "--query", "q", "--backfill", "3d", "--above", 10, "--clear", 1, *EXACT).says("Learned 2 series")
+    assert running.end(15) == 0
+    assert [event["key"] for event in running.events] == ['{disk="a"}']
+
+
+@pytest.mark.server
+def test_tls_is_verified(service, web, tmp_path):
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca"
+    subprocess.run([program("openssl"), *request.split()], check=True, capture_output=True, cwd=tmp_path)
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(tmp_path / "ca", tmp_path / "key")
+    server = web(Store(a=lambda t: 1.0), context)
+    (tmp_path / "password").write_text("open sesame\n")
+    login = 'username = "me"', 'password_file = "password"', 'backfill = "1h"'
+    with pytest.raises(InputError, match="not trusted"):
+        service.start(source(server, *login)).take(1)
+    assert not server.requests
+    service.start(source(server, *login, 'ca_file = "ca"')).take(1)
+    assert server.requests[0].headers["Authorization"] == "Basic bWU6b3BlbiBzZXNhbWU="
