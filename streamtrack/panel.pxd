@@ -12,8 +12,13 @@ cdef class Panel(Detector):
 
     @cython.final
     cdef inline void follow(self, Tracker member, Tracker leader) noexcept
-    @cython.locals(group=list, leader=Tracker, member=Tracker, other=Detector, restarted=bint)
+    @cython.locals(other=Detector)
     cdef bint step(self, double y, double t) except -1
+    @cython.final
+    @cython.locals(group=list, leader=Tracker, member=Tracker, restarted=bint)
+    cdef int step_groups(self, double y, double t, double variance) except -1
+    @cython.locals(other=Detector)
+    cpdef object take(self, double y, double t, double noise, object directions, double weight)
     @cython.locals(member=Detector)
     cdef int admit_all(self, list members, double t) except -1
     @cython.locals(member=Detector)

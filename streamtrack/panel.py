@@ -38,13 +38,9 @@ class Panel(Detector):
         self.groups: list[Any] = []
         self.others: list[Any] = []
         for member in members.values():
-            if type(member) is not Tracker or (member.model.scale, member.model.bias, member.model.bias_drift) != (
-                1,
-                0,
-                0,
-            ):
+            if not _can_share(member):
                 self.others.append(member)
-            elif alike := [group for group in self.groups if group[0].model == member.model]:
+            elif alike := [group for group in self.groups if _can_go_on(group[0], member)]:
                 alike[0].append(member)
             else:
                 self.groups.append([member])
@@ -60,23 +56,54 @@ class Panel(Detector):
         member.started = leader.started
 
     def step(self, y: float, t: float) -> bool:
-        for group in self.groups:
-            leader = group[0]
-            if leader.clock is not self.clock:
-                self.admit_all(group, t)
-            restarted = leader.learn(y, t)
-            for member in group:
-                if member.history is not leader.history or member.filter is not leader.filter:
-                    self.follow(member, leader)
-                if member.judge(y, t, restarted):
-                    self.fired.append(member)
-                member.now, member.count = t, member.count + 1
+        self.step_groups(y, t, -1.0)
         for other in self.others:
             if other.clock is not self.clock:
                 self.admit_all([other], t)
             if other.advance(y, t):
                 self.fired.append(other)
         return len(self.fired) > 0
+
+    def step_groups(self, y: float, t: float, variance: float) -> int:
+        for group in self.groups:
+            leader = group[0]
+            if leader.clock is not self.clock:
+                self.admit_all(group, t)
+            restarted = leader.learn(y, t, variance)
+            for member in group:
+                if member.history is not leader.history or member.filter is not leader.filter:
+                    self.follow(member, leader)
+                if member.judge(y, t, restarted):
+                    self.fired.append(member)
+                member.now, member.count = t, member.count + 1
+        return 0
+
+    def take(self, y: float, t: float, noise: float, directions: Any, weight: float) -> list[Any] | None:
+        """As `Tracker.take`, for a reading that is more than one number."""
+        self.admit_all(list(self.members.values()), t)
+        self.step_groups(y, t, noise * noise if y == y and noise == noise else -1.0)
+        for other in self.others:
+            if isinstance(other, Tracker):
+                self.fired += [other] if other.take(y, t, noise, directions, weight) else []
+            elif other.advance(y, t):
+                self.fired.append(other)
+        self.now, self.count = t, self.count + 1
+        return self.event(y) or None
+
+    def start_again(self, t: float) -> list[Any] | None:
+        """The unit was repaired or replaced. Return the ends of its alarms."""
+        self.admit_all(list(self.members.values()), t)
+        events = [(name, tracker.start_again(t)) for name, tracker in self.trackers().items()]
+        self.share()
+        return [(name, event) for name, event in events if event is not None] or None
+
+    def renew(self) -> list[Any] | None:
+        return None if self.clock is None else self.start_again(self.now)
+
+    @property
+    def model(self) -> Any:
+        """That of its first tracker, by which a fleet knows what sensors all of them read."""
+        return next((tracker.model for tracker in self.trackers().values()), None)
 
     def admit_all(self, members: list[Any], t: float) -> int:
         """Hand on the panel's clock. A rule that was added later begins here."""
@@ -144,6 +171,11 @@ class Panel(Detector):
     def spawn(self, key: Any = None) -> Self:
         return type(self)(self.members, key)
 
+    def __copy__(self) -> Self:
+        twin = self.spawn(self.key)
+        twin.restore(self.snapshot())
+        return twin
+
     def parts(self) -> dict[str, Any]:
         """A member's parts are named after its place. One that is shared belongs to the first that has it."""
         parts, seen = {"detector": self}, set()
@@ -173,9 +205,20 @@ def trackers_of(detector: Any) -> dict[str, Any]:
     return detector.trackers() if isinstance(detector, Panel) else {UNNAMED: detector}
 
 
+def _can_share(member: Any) -> bool:
+    """A calibration and a model of sensors have steps of their own before the filter."""
+    if type(member) is not Tracker:
+        return False
+    return member.model.sensors is None and (member.model.scale, member.model.bias, member.model.bias_drift) == (
+        1,
+        0,
+        0,
+    )
+
+
 def _can_go_on(old: Any, template: Any) -> bool:
     if type(old) is not type(template):
         return False
     if isinstance(old, Tracker):
-        return bool(old.model.to_dict() == template.model.to_dict())
+        return bool(old.model is template.model or old.model.to_dict(True) == template.model.to_dict(True))
     return bool(old.settings() == template.settings())

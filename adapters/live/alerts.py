@@ -57,7 +57,7 @@ class Alerts:
                 continue
             elif tracker is None or event["labels"] != self._labels(name.key, name.rule):
                 end(self.ledger, name, f"its rule {'has changed' if self._applies(name) else 'is gone'}")
-            elif event["kind"] != ("crossed" if tracker.crossed else "warning"):
+            elif event["level"] not in (tracker.above, tracker.below):
                 end(self.ledger, name, "its rule has changed")
         for key, rule in alarmed:
             if not self.standing(key, rule):
@@ -125,7 +125,7 @@ class Alerts:
         fields |= json.loads(to_json(event_fields(event)))
         more = {"kind": kind, "rule": rule, "source": self.stream.name, "labels": self._labels(event.key, rule)}
         text = _title(rule, event.key) + _sentence(event, self.book.fleet[event.key].members[rule])
-        if before and kind != "cleared" and (before.event["kind"], kind) != ("warning", "crossed"):
+        if before and kind != "cleared" and before.event["level"] != event.level:
             end(self.ledger, name, "the value has gone on to the other side")  # of a band
             before = None
         elif before and before.held:

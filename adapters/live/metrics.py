@@ -26,6 +26,7 @@ GAUGES = {
     "crossed": "1 from a crossing until the estimate is clearly back.",
     "rejected_readings": "Readings that were taken for faults of the sensor. It falls if they prove to be a jump.",
     "readings_in_doubt": "The latest of those, while it is open whether they are a jump.",
+    "out_of_range": "Under a model of past units: 1 if this one reads unlike them, and goes by its own readings.",
     "time_left_seconds": "The median time from the last reading to the crossing, where times are dates.",
     "time_left_soonest_seconds": "The start of its 90% interval.",
     "time_left_latest_seconds": "The end of its 90% interval.",
@@ -104,6 +105,8 @@ def _of_series(row: Watched, standing: Standing | None) -> Sample:
     if standing is not None and not math.isnan(standing.time_left):
         times = {"": standing.time_left, "_soonest": standing.soonest, "_latest": standing.latest}
         values |= {f"time_left{end}{'_seconds' * tracker.clock.dated}": left for end, left in times.items()}
+    if standing is not None and tracker.model.wear is not None:
+        values["out_of_range"] = standing.out_of_range
     ours = {"key": "" if key is None else str(key)}
     if not stream.name:
         return ours, values

@@ -42,6 +42,11 @@ class Watched(NamedTuple):
     def heard(self) -> str:
         return f"{duration_text(round(self.age), DATETIMES)} ago" if self.age >= 1.5 else "now"
 
+    def remark(self, standing: Standing) -> str:
+        """Why its forecast is less sure than it looks."""
+        doubt = f"{standing.in_doubt} in doubt" * bool(standing.in_doubt)
+        return "stale" if self.stale else doubt or "out of range" * standing.out_of_range
+
     def time_left(self, standing: Standing) -> str:
         left = standing.time_left
         if not left > 0:

@@ -93,7 +93,7 @@ def _row(row: Watched, standing: Standing) -> dict[str, Any]:
         "link": "series?" + urlencode({name: text for name, text in place.items() if text}),
         "rule": row.rule,
         "state": state,
-        "remark": "stale" if row.stale else f"{standing.in_doubt} in doubt" if standing.in_doubt else "",
+        "remark": row.remark(standing),
         "estimate": _with_error(standing.estimate, standing.std) if known else "-",
         "level": ", ".join(levels),
         "left": "-" if tracker.crossed else row.time_left(standing),

@@ -4,18 +4,19 @@ from dataclasses import fields, replace
 from datetime import date, datetime
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamtrack.adapters.live import sinks, sources
 from streamtrack.adapters.live.rules import LABEL_NAME, NEVER, SERIES_SILENT, SOURCE_DOWN, Rule, Rules, Serving, Stream
 from streamtrack.adapters.live.settings import RulesError, Table
 from streamtrack.adapters.live.sinks.console import ConsoleSettings
 from streamtrack.adapters.model_file import read_model
-from streamtrack.changepoint.online import ChangeDetector
+from streamtrack.changepoint.online import ChangeDetector, ShiryaevDetector
 from streamtrack.durations import SECONDS_IN, parse_duration
 from streamtrack.errors import InputError
 from streamtrack.fleet import MAX_KEYS
 from streamtrack.model import Model
+from streamtrack.rows import sensors_of
 from streamtrack.tracker import Tracker
 
 MOST_TABLES = 1000  # of each kind
@@ -23,6 +24,15 @@ TRACKER = {"above": float, "below": float, "confidence": float, "clear": float, 
 MODEL_NUMBERS = ("drift", "volatility", "noise", "walk_noise", "start", "drift_std", "scale", "bias", "bias_drift")
 MODEL = dict.fromkeys(MODEL_NUMBERS, float) | {"wiener": bool, "spikes": bool}
 OUR_LABELS = ("alertname", "kind", "source")
+
+
+class Placed(NamedTuple):
+    """A rule with what it reads: a source, and under some name a field of that or the sensors of a model."""
+
+    rule: Rule
+    source: str
+    field: str | None
+    settings: sources.SourceSettings
 
 
 def read_rules(path: Path) -> Rules:
@@ -91,15 +101,11 @@ def _stream(table: Table, name: str) -> Stream | None:
     return stream
 
 
-def _rule(table: Table, name: str, streams: dict[str, Any]) -> tuple[str, str | None, Rule] | None:
-    """A rule, after the source and the field that it is for."""
+def _rule(table: Table, name: str, streams: dict[str, Any]) -> Placed | None:
     source = table.get("source", str, default=next(iter(streams)) if len(streams) == 1 else None)
     if source not in streams and streams:
         table.fault("source", f"source must name one of {', '.join(map(repr, streams))!s:.200}")
     field, stream = table.get("field", str), streams.get(source)
-    if field is not None and stream is not None:
-        with table.at("field"):
-            stream.source.of_field(field)
     globs, own = table.part("match"), table.part("labels")
     match = {label: globs.texts(label) for label in globs.values} | ({"key": k} if (k := table.texts("key")) else {})
     if stream is not None and not stream.source.labelled and (others := match.keys() - {"key", "field"}):
@@ -120,13 +126,24 @@ def _rule(table: Table, name: str, streams: dict[str, Any]) -> tuple[str, str | 
                 f'the rule {name!r} counts in units of time, so its readings need dates: see time = "arrival"'
             )
 
-    return None if template is None else (source, field, Rule(name, template, match, labels, check=check))
+    if template is None or stream is None:
+        return None
+    settings, model = stream.source, getattr(template, "model", Model())
+    with table.at("field" if field else "model"):
+        if field is not None:
+            settings = settings.rereading(lambda options: replace(options, value=field), field)
+        if model.sensors is not None:
+            label = " ".join(filter(None, [field, Path(table.values["model"]).stem]))
+            settings, field = settings.rereading(lambda options: options.for_model(model), label), label
+    return Placed(Rule(name, template, match, labels, check=check), source, field, settings)
 
 
-def _change_detector(table: Table) -> ChangeDetector:
-    defaults = ChangeDetector().settings()
-    kinds = {name: (bool,) if isinstance(value, bool) else (float, str) for name, value in defaults.items()}
-    return ChangeDetector.from_settings({name: table.get(name, *kinds[name], default=defaults[name]) for name in kinds})
+def _change_detector(table: Table) -> Any:
+    if "before" in table.values or "after" in table.values:
+        before, after, sigma, hazard = (table.get(name, float) for name in ("before", "after", "sigma", "hazard"))
+        return ShiryaevDetector(before, after, sigma, hazard, table.get("confidence", float, default=0.99))
+    every = table.get("false_alarm_every", float, default=ChangeDetector().settings()["false_alarm_every"])
+    return ChangeDetector(every, drift=table.get("drift", bool, default=False))
 
 
 def _tracker(table: Table) -> tuple[Tracker, bool]:
@@ -156,23 +173,28 @@ def _tracker(table: Table) -> tuple[Tracker, bool]:
     given |= {"seasons": [seconds("season", period) for period in periods]} if periods else {}
     given |= {} if start_time is None else {"start_time": start_time}
     given |= {"drift_std": given.get("drift_std", 0.0)} if "drift" in given else {}
+    given |= {"wear": None} if "drift" in given or "volatility" in given else {}
     model = replace(base, **given)
     dated = per_second or unit is not None or any(str(each)[-1:].isalpha() for each in (lead, *periods))
     return Tracker(model=model, lead=seconds("lead", lead), clears=True, **settings), dated
 
 
-def _equip(streams: dict[str, Any], rules: list[tuple[str, str | None, Rule]], top: Table) -> tuple[Stream, ...]:
-    """Each source with its rules, once for each field that they name."""
+def _equip(streams: dict[str, Any], rules: list[Placed], top: Table) -> tuple[Stream, ...]:
+    """Each source with its rules, once for each field or model of sensors that they name."""
     if top.faults:
         return ()
     equipped = []
     for name, stream in streams.items():
-        by_field: dict[str | None, list[Rule]] = {}
-        for _, field, rule in (each for each in rules if each[0] == name):
-            by_field.setdefault(field, []).append(rule)
-        for field, own in (by_field or {None: []}).items():
-            source = stream.source if field is None else stream.source.of_field(field)
-            equipped.append(replace(stream, source=source, field=field, rules=tuple(own)))
+        by_field: dict[str | None, list[Placed]] = {}
+        for placed in (each for each in rules if each.source == name):
+            by_field.setdefault(placed.field, []).append(placed)
+        for field, own in by_field.items():
+            if any(sensors_of(each.rule.template) != sensors_of(own[0].rule.template) for each in own):
+                top.fault("rule", f"the rules for {field!r:.60} have different sensors: give their models other names")
+            equipped.append(
+                replace(stream, source=own[0].settings, field=field, rules=tuple(each.rule for each in own))
+            )
+        equipped += [] if by_field else [stream]
     if sum(stream.source.is_standard_input for stream in equipped) > 1:
         top.fault("source", "standard input can be read only once, for one field")
     return tuple(equipped)

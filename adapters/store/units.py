@@ -216,8 +216,8 @@ def _read_kind(kind: dict[str, Any], template: Any) -> Kind:
 def _require_same_model(saved: Any, template: Any) -> None:
     if not hasattr(saved, "retuned"):
         raise InputError(f"it was made with other settings, {saved.settings()}: use those, or a new state file")
-    if saved.model.to_dict() != template.model.to_dict():
-        was, now = (f"{tracker.model.to_dict() or 'all learned'!s:.200}" for tracker in (saved, template))
+    if saved.model.to_dict(True) != template.model.to_dict(True):
+        was, now = (f"{tracker.model.to_dict(True) or 'all learned'!s:.200}" for tracker in (saved, template))
         raise InputError(f"it was made with another model ({was}, not {now}): use that one, or a new state file")
 
 

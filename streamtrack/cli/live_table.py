@@ -66,7 +66,7 @@ class LiveTable:
                 Text(printable(f"{row.rule} {name}" if named else name)),
                 estimate_text(standing, row.tracker),
                 cell(float(f"{standing.std:.2g}")),
-                _state(standing),
+                _state(standing, row.remark(standing)),
                 f"{standing.rejected:,}",
                 row.time_left(standing),
                 row.heard,
@@ -74,10 +74,10 @@ class LiveTable:
         return table
 
 
-def _state(standing: Standing) -> Text:
+def _state(standing: Standing, remark: str) -> Text:
     if standing.alarmed:
         return Text("ALARM", "bold red") if standing.crossed else Text("WARNING", "bold yellow")
-    return Text(f"{standing.in_doubt} in doubt", "yellow") if standing.in_doubt else Text("ok", "green")
+    return Text(remark, "yellow") if remark else Text("ok", "green")
 
 
 def _briefly(labels: dict[str, str]) -> str:

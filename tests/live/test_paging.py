@@ -23,7 +23,7 @@ name = "disks"
 prometheus = "{prometheus}"
 query = "max by (instance, mountpoint) (disk_used)"
 step = "{step}"
-backfill = "30d"
+backfill = "{backfill}"
 stale = false
 [[rule]]
 name = "DiskFilling"
@@ -87,14 +87,14 @@ def test_a_warning_a_crossing_and_a_resolution_reach_a_receiver_across_kills(wat
         )
         stack.callback(alertmanager.stop)
 
-        def start(step):
+        def start(step, backfill="1s"):
             addresses = {"prometheus": prometheus.url, "alertmanager": alertmanager.url, "webhook": webhook.url}
-            (tmp_path / "rules.toml").write_text(RULES.format(step=step, **addresses))
+            (tmp_path / "rules.toml").write_text(RULES.format(step=step, backfill=backfill, **addresses))
             return watch("--rules", tmp_path / "rules.toml")
 
         replayed = cli("track", prometheus.url, "--query", "disk_used{job=''}", "--step", "2m", "--above", 90, "--json")
         assert len(records(replayed.out)) == 1  # over more points than one reply may have
-        running = start("5m").says("Learned 1 series")
+        running = start("5m", "30d").says("Learned 1 series")
         until(lambda: paged() == [("warning", "firing")] and webhook.taken)
         assert running.metrics()["readings_total"] >= stored - 2
         time.sleep(0.5)

@@ -166,7 +166,9 @@ def test_track_replays_a_query_and_goes_on_from_its_state(cli, web, tmp_path, mo
 def test_watch_with_flags_prints_only_the_alarm_that_outlasts_the_history(watch, web):
     now = time.time()
     server = web(Store(a=lambda t: 11.0 if (now - t) % 86400 < 43200 else 1.0, b=lambda t: 11.0 * (t < now - 9999)))
-    running = watch(server.url, "--query", "q", "--backfill", "3d", "--above", 10, "--clear", 1, *EXACT).says("Learned 2 series")
+    running = watch(server.url, "--query", "q", "--backfill", "3d", "--above", 10, "--clear", 1, *EXACT).says(
+        "Learned 2 series"
+    )
     assert running.end(15) == 0
     assert [event["key"] for event in running.events] == ['{disk="a"}']
 

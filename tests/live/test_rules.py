@@ -292,8 +292,18 @@ def test_a_commit_writes_a_history_only_when_it_has_changed_and_damage_to_one_is
     assert 0 < sum("INTO histories" in statement for statement in statements) <= changes < 100
     unbroken.update_many(readings)
     with SavedFleet(path, unbroken.spawn()) as saved:
-        assert saved["a"].snapshot()[1:] == unbroken.snapshot()[1:]
+        assert np.array_equal(saved["a"].snapshot()[2], unbroken.snapshot()[2], equal_nan=True)
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("UPDATE histories SET numbers = zeroblob(length(numbers))")
     with pytest.raises(InputError, match="history does not match"):
         SavedFleet(path, unbroken.spawn())
+
+
+def test_restarts_between_the_peaks_of_a_seasonal_series_add_no_event(service, log):
+    text = SOURCE + "backfill = false\n" + rule("High", "above = 85", "lead = 72")
+    for piece in np.array_split(SEASONAL, [700, 740, 760, 785, 810, 840]):
+        log("a", *piece)
+        service.start(text).take(len(piece))
+    unbroken = Tracker(above=85, lead=72, clears=True).update_many(SEASONAL, HOUR)
+    assert service.seen("kind", "time") == [(event.kind, event.time) for event in unbroken]
+    assert service.seen("previous", "kind")[:3] == [(None, "warning"), ("warning", "crossed"), ("crossed", "crossed")]

@@ -163,9 +163,14 @@ def test_readings_go_on_while_a_series_is_drawn(service, rising, tmp_path, monke
 @pytest.mark.server
 def test_the_demo_and_a_hostile_key_in_chromium(watch, service, rising, tmp_path):
     def shown(url):
-        flags = (
-            "--headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run --dump-dom".split()
-        )
+        flags = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-background-networking",
+            "--no-first-run",
+            "--dump-dom",
+        ]
         flags += [f"--user-data-dir={tmp_path}/browser", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         done = subprocess.run(
             [program("chromium"), *flags, "--enable-logging=stderr", url], capture_output=True, text=True
@@ -200,7 +205,7 @@ def test_mqtt_with_fields_a_seed_an_added_topic_and_a_sink(service, mosquitto, t
         f'state = "s.db"\n[[source]]\nmqtt = ["{broker.url("t/1")}"]\nseed = {{ file = "seed.csv", key = "topic" }}\n'
     )
     for name in ("heat", "flow"):
-        text += f'[[rule]]\nname = "{name}"\nfield = "{name}"\nabove = 10\ndrift = 0\nvolatility = 1\nnoise = 0\n'
+        text += f'[[rule]]\nname = "{name}"\nfield = "{name}"\nabove = 10\nclear = 1\ndrift = 0\nvolatility = 1\nnoise = 0\n'
     text += f'[[sink]]\nmqtt = "{broker.url("alarms")}"\n'
     listen = [
         program("mosquitto_sub"),

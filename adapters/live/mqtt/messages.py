@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from streamtrack.adapters.files.numbers import MISSING
 from streamtrack.adapters.files.options import ReadOptions
+from streamtrack.adapters.files.parser import NOT_MARKED
 from streamtrack.adapters.files.times import LIKELY_EPOCHS, PER_SECOND
 from streamtrack.adapters.files.vocabulary import VALUE_NAMES, plain, time_rank
 from streamtrack.adapters.store.units import PLAIN, Form
+from streamtrack.batch import SENSORS
 from streamtrack.clock import FIRST_SECOND, LAST_SECOND, NUMBERS, Clock, read_time
 from streamtrack.errors import LARGEST, InputError
 
@@ -26,6 +28,7 @@ class Reading(NamedTuple):
     value: float  # NaN if missing
     time: float  # as the core counts it; 0 if the form has no clock
     form: Form
+    extras: tuple[float, ...] = ()  # a row of `Batch.extras`
 
 
 class MessageParser:
@@ -48,6 +51,8 @@ class MessageParser:
         for marker in options.missing:
             with suppress(ValueError):
                 self.marked.add(float(marker.replace(",", ".")))
+        self._extra_fields = [name for name in (options.noise_column, options.renew, *options.conditions) if name]
+        self._has_extras = bool(self._extra_fields or options.sensors)
         self._roles = lru_cache(256)(self._find_roles)
 
     def parse(self, topic: str, payload: bytes) -> Reading:
@@ -64,24 +69,51 @@ class MessageParser:
                 raise InputError("it is empty")
             for name in (self.options.value, None if self.options.time == "none" else self.options.time):
                 _field({}, name)
-            return Reading(self._key(topic, {}), self._number(content), 0.0, PLAIN)
+            if self.options.sensors:
+                raise InputError("the model needs a JSON object with its sensors")
+            return Reading(self._key(topic, {}), self._number(content), 0.0, PLAIN, self._extras({}))
         fields = _flatten(content, "", 0)
         value, time = self._roles(tuple(fields))
-        guessed = ""
-        if value is None:
+        guessed, extras = "", self._extras(fields)
+        if value is None and not self.options.sensors:
             value = guessed = self._only_number(fields, time)
         seconds, clock = (0.0, None) if time is None else self._time(fields[time])
-        return Reading(self._key(topic, fields), self._number(fields[value]), seconds, Form(clock, guessed))
+        if self.options.sensors:  # the reading is missing only if every sensor's is
+            sensors = extras[SENSORS : SENSORS + len(self.options.sensors)]
+            reading = next((number for number in sensors if number == number), math.nan)
+        else:
+            reading = self._number(fields[value or ""])
+            extras = (*extras[:SENSORS], reading, *extras[SENSORS:]) if self.options.conditions else extras
+        return Reading(self._key(topic, fields), reading, seconds, Form(clock, guessed), extras)
+
+    def _extras(self, fields: dict[str, Any]) -> tuple[float, ...]:
+        """Its own noise, a mark of renewal, the sensors and the conditions. Only the last must be there."""
+        if not self._has_extras:
+            return ()
+        options, folded = self.options, {name.casefold(): cell for name, cell in fields.items()}
+        noise, mark = (folded.get((name or "").casefold()) for name in (options.noise_column, options.renew))
+        if self._number(noise) < 0:
+            raise InputError(f"its noise {noise!r:.60} is below 0")
+        if options.sensors and folded.keys().isdisjoint(map(str.casefold, options.sensors)):
+            raise InputError(f"it has none of the model's sensors, which are {', '.join(options.sensors):.100}")
+        cells = [folded.get(name.casefold()) for name in options.sensors]
+        cells += [fields[_field(fields, name) or ""] for name in options.conditions]
+        renewed = bool(mark) and str(mark).strip().lower() not in ("", *NOT_MARKED)
+        return self._number(noise), float(renewed), *map(self._number, cells)
 
     def _find_roles(self, names: tuple[str, ...]) -> tuple[str | None, str | None]:
         """The fields of the value and of the time, as far as their names tell."""
         options, known = self.options, dict.fromkeys(names)
         value, time = _field(known, options.value), _field(known, None if options.time == "none" else options.time)
-        free = {name: name.rpartition(".")[2] for name in names if name not in (value, time, *self.key_fields)}
+        free = {
+            name: name.rpartition(".")[2]
+            for name in names
+            if name not in (value, time, *self.key_fields, *self._extra_fields)
+        }
         if options.time is None:
             ranked = [(rank, name.count("."), name) for name in free if (rank := time_rank(free[name])) in (0, 1)]
             time = min(ranked)[2] if ranked else None
-        for usual in VALUE_NAMES if value is None else ():
+        for usual in VALUE_NAMES if value is None and not options.sensors else ():
             if len(found := [name for name in free if plain(free[name]) in usual]) > 1:
                 raise InputError(f"name the field of the reading with --value: {', '.join(found)!s:.100}")
             if found:
@@ -92,7 +124,7 @@ class MessageParser:
         numbers: list[str] = []
         absent: list[str] = []
         for name, cell in fields.items():
-            if name != time and name not in self.key_fields:
+            if name not in (time, *self.key_fields, *self._extra_fields):
                 with suppress(InputError):
                     (absent if math.isnan(self._number(cell)) else numbers).append(name)
         if len(found := numbers or absent) != 1:

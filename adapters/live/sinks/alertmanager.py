@@ -82,7 +82,7 @@ class Alertmanager(Courier):
             if (name := to_json([event["rule"], event["key"], event["labels"]])) in raised:
                 self._pause = PAUSE
                 return alerts, number - 1
-            if event["previous"]:
+            if event["previous"] not in (None, event["kind"]):  # a seasonal value crosses again at each peak
                 alerts.append(self._alert(event, event["previous"], None))
             if event["kind"] != "cleared":
                 alerts.append(self._alert(event, event["kind"], CHANGE_VALID if event["kind"] == "changed" else VALID))

@@ -117,9 +117,9 @@ class SourceSettings:
     def is_standard_input(self) -> bool:
         return False
 
-    def of_field(self, field: str) -> Self:
-        """The same source, for this field of its messages or column of its rows."""
-        raise InputError("this source has no fields")
+    def rereading(self, change: Callable[[ReadOptions], ReadOptions], name: str) -> Self:
+        """The same source under other options, for another field of its messages or column of its rows."""
+        raise InputError("this source has one number a sample, and no fields or sensors")
 
     def labels_of(self, key: Any) -> dict[str, str]:
         """They tell its series apart."""
@@ -128,10 +128,9 @@ class SourceSettings:
 
 def read_options(table: Table) -> ReadOptions:
     """The settings that say how rows or messages are read."""
-    given: dict[str, Any] = {
-        each.name: table.get(each.name, str, int) for each in fields(ReadOptions) if each.name != "missing"
-    }
-    for name in ("encoding", "separator"):
+    names = [each.name for each in fields(ReadOptions) if each.default is None]
+    given: dict[str, Any] = {name: table.get(name, str, int) for name in names}
+    for name in ("encoding", "separator", "renew", "noise_column"):
         given[name] = table.get(name, str) if given[name] is not None else None
     given["time"] = "none" if given["time"] == "arrival" else given["time"]
     with table.at():

@@ -6,6 +6,7 @@ again under another name, also after a restart, and shows when it has been cut a
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,8 +37,8 @@ class FileSettings(SourceSettings):
     def is_standard_input(self) -> bool:
         return self.path is None
 
-    def of_field(self, field: str) -> Self:
-        return replace(self, options=replace(self.options, value=field))
+    def rereading(self, change: Callable[[ReadOptions], ReadOptions], name: str) -> Self:
+        return replace(self, options=change(self.options))
 
     def open(self, inlet: Inlet) -> Source:
         return GrowingFile(self.path, self.options, inlet) if self.path else StandardInput(self.options, inlet)

@@ -61,10 +61,9 @@ class TopicSettings(SourceSettings):
     def identity(self) -> str:
         return "MQTT"
 
-    def of_field(self, field: str) -> Self:
-        options = replace(self.options, client_id=self.options.client_id and f"{self.options.client_id}-{field}")
-        reading, seed_reading = (replace(each, value=field) for each in (self.reading, self.seed_reading))
-        return replace(self, options=options, reading=reading, seed_reading=seed_reading)
+    def rereading(self, change: Callable[[ReadOptions], ReadOptions], name: str) -> Self:
+        options = replace(self.options, client_id=self.options.client_id and f"{self.options.client_id}-{name}")
+        return replace(self, options=options, reading=change(self.reading), seed_reading=change(self.seed_reading))
 
     def open(self, inlet: Inlet) -> Source:
         return Subscriber(self, inlet)
@@ -169,7 +168,7 @@ class Subscriber(Source):
             clock = UNIVERSAL if recording.clock and recording.clock.zone else recording.clock
             for batch in recording:
                 keys = batch.keys or Keys(np.zeros(len(batch), np.int32), [self._only_key()])
-                yield Form(clock, SEEDED), Batch(batch.readings, batch.times, keys)
+                yield Form(clock, SEEDED), replace(batch, keys=keys, rows=None, steps=None)
             recording.require_usable()
 
     def ignore(self, topics: set[str], wanted: Callable[[Any], object]) -> None:
@@ -331,7 +330,9 @@ def _by_form(readings: list[Reading]) -> Arrivals:
         groups.setdefault(reading.form, []).append(reading)
     arrivals = []
     for form, group in groups.items():
-        keys, values, seconds, _ = zip(*group, strict=True)
+        keys, values, seconds, _, extras = zip(*group, strict=True)
         times = None if form.clock is None else Timeline(np.array(seconds), form.clock)
-        arrivals.append((form, Batch(np.array(values), times, read_keys(keys))))
+        arrivals.append(
+            (form, Batch(np.array(values), times, read_keys(keys), extras=np.array(extras) if extras[0] else None))
+        )
     return arrivals
