@@ -15,10 +15,15 @@ cdef class Panel(Detector):
     @cython.locals(other=Detector)
     cdef bint step(self, double y, double t) except -1
     @cython.final
-    @cython.locals(group=list, leader=Tracker, member=Tracker, restarted=bint)
+    @cython.locals(group=list, leader=Tracker, member=Tracker, restarted=bint, fired=bint, side=int)
     cdef int step_groups(self, double y, double t, double variance) except -1
     @cython.locals(other=Detector)
     cpdef object take(self, double y, double t, double noise, object directions, double weight)
+    @cython.final
+    @cython.locals(tracker=Tracker)
+    cdef int side(self, object member) except -2
+    @cython.final
+    cdef int note(self, object member, int side_before, bint fired) except -1
     @cython.locals(member=Detector)
     cdef int admit_all(self, list members, double t) except -1
     @cython.locals(member=Detector)

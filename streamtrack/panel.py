@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from streamtrack.clock import Clock
 from streamtrack.detector import SAVED_CLASSES, Detector
+from streamtrack.events import StopEvent
 from streamtrack.tracker import Tracker
 
 NAN = float("nan")
@@ -15,6 +16,8 @@ UNNAMED = ""
 
 class Panel(Detector):
     """Its event is a list of (name, event), one for each rule that a reading has fired.
+
+    With `clears`, a crossing is cleared as soon as it has ended, also while the tracker still warns of the next.
 
     >>> from streamtrack import Model, Tracker
     >>> exact = Model(drift=0, volatility=1, noise=0)
@@ -29,7 +32,7 @@ class Panel(Detector):
     def __init__(self, templates: Mapping[str, Any], key: Any = None) -> None:
         Detector.__init__(self, key)
         self.timed = False
-        self.fired: list[Any] = []
+        self.fired: list[Any] = []  # members, each with the side of an alarm that has ended, or with 0
         self.seat({name: template.spawn(key) for name, template in templates.items()})
 
     def seat(self, members: dict[str, Any]) -> None:
@@ -60,8 +63,8 @@ class Panel(Detector):
         for other in self.others:
             if other.clock is not self.clock:
                 self.admit_all([other], t)
-            if other.advance(y, t):
-                self.fired.append(other)
+            side = self.side(other)
+            self.note(other, side, other.advance(y, t))
         return len(self.fired) > 0
 
     def step_groups(self, y: float, t: float, variance: float) -> int:
@@ -73,9 +76,24 @@ class Panel(Detector):
             for member in group:
                 if member.history is not leader.history or member.filter is not leader.filter:
                     self.follow(member, leader)
-                if member.judge(y, t, restarted):
-                    self.fired.append(member)
+                side = member.alarm.side
+                fired = member.judge(y, t, restarted)
+                if fired or side != 0:
+                    self.note(member, side, fired)
                 member.now, member.count = t, member.count + 1
+        return 0
+
+    def side(self, member: Any) -> int:
+        if not isinstance(member, Tracker):
+            return 0
+        tracker = member
+        return tracker.alarm.side
+
+    def note(self, member: Any, side_before: int, fired: bool) -> int:
+        if fired:
+            self.fired.append((member, 0))
+        elif side_before != 0 and self.side(member) == 0 and member.clears:
+            self.fired.append((member, side_before))
         return 0
 
     def take(self, y: float, t: float, noise: float, directions: Any, weight: float) -> list[Any] | None:
@@ -83,10 +101,10 @@ class Panel(Detector):
         self.admit_all(list(self.members.values()), t)
         self.step_groups(y, t, noise * noise if y == y and noise == noise else -1.0)
         for other in self.others:
-            if isinstance(other, Tracker):
-                self.fired += [other] if other.take(y, t, noise, directions, weight) else []
-            elif other.advance(y, t):
-                self.fired.append(other)
+            side, taker = self.side(other), getattr(other, "take", None)
+            self.note(
+                other, side, other.advance(y, t) if taker is None else bool(taker(y, t, noise, directions, weight))
+            )
         self.now, self.count = t, self.count + 1
         return self.event(y) or None
 
@@ -115,10 +133,14 @@ class Panel(Detector):
         return 0
 
     def event(self, y: float) -> list[Any]:
-        events = []
-        for name, member in self.members.items():
-            if member in self.fired:
+        events, sides = [], dict(self.fired)
+        for name, seated in self.members.items():
+            member = seated
+            if sides.get(seated) == 0:
                 events.append((name, member.event(y)))
+            elif seated in sides:
+                level, reading = seated.above if sides[seated] > 0 else seated.below, y if y == y else None
+                events.append((name, StopEvent(seated.time, level, seated.estimate, reading, self.key, "cleared")))
         self.fired = []
         return events
 

@@ -3,6 +3,9 @@
 A rule has at most one alert on a series. An event that replaces or ends it names its kind in `previous`. While a source
 reads its history, the event of an alert that stands is held back: it is stored as "backfill" if the alert ends within
 that history, and as news if it outlasts it.
+
+A tracker may go on warning after a crossing has cleared, which is no news. The clear then stays as the rule's alert, so
+that a restart does not take that warning for one that was never sent.
 """
 
 import json
@@ -116,6 +119,8 @@ class Alerts:
     def _announce(self, rule: str, event: Any) -> None:
         name, kind = AlertName(self.book.name, event.key, rule), getattr(event, "kind", "changed")
         before = self.ledger.alerts.get(name)
+        if before and before.event["kind"] == "cleared":
+            self.ledger.set_alert(name, before := None)
         if kind == "cleared" and before is None:
             return
         note = self.book.note(event.key)
@@ -137,6 +142,8 @@ class Alerts:
             # No sink has heard of an alert that was held.
             kept = record | {"previous": None} if stands and not news else record
             self.ledger.set_alert(name, Alert(kept, held) if stands else None)
+        if kind == "cleared" and record["previous"] == "crossed" and self._rules[rule].template.rule.lead:
+            self.ledger.set_alert(name, Alert(record))
         if not (stands and held):
             _queue(self.ledger, record, history=held)
 
@@ -156,6 +163,8 @@ def end(ledger: Ledger, name: AlertName, why: str) -> None:
     """Clear an alert for another reason than its readings."""
     event, held = ledger.alerts[name]
     ledger.set_alert(name, None)
+    if event["kind"] == "cleared":
+        return
     if held:
         _queue(ledger, event, history=True)
     cleared = event | dict.fromkeys(event.keys() & MEASUREMENTS[1:]) | {"id": event_id(event["id"]), "time": _now()}
@@ -181,7 +190,7 @@ def _sentence(event: Any, detector: Any) -> str:
         return f"has changed by {event.size:.4g}, after {clock.text(read_time(event.change_time)[0])}"
     level, estimate = f"{side_of(event.level, detector)} {event.level:.15g}", f"estimate {event.estimate:.6g}"
     if event.kind != "warning":
-        what = f"has crossed {level}" if event.kind == "crossed" else f"is no longer, nor about to be, {level}"
+        what = f"has crossed {level}" if event.kind == "crossed" else f"is clear of its limit, {level},"
         return f"{what} at {clock.text(now)} ({estimate})"
     expected, soonest, latest = (
         "never" if time is None else rounded_time(read_time(time)[0] - now, now, clock)

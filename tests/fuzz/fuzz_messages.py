@@ -42,7 +42,7 @@ def one_input(data):
         return
     gaps = (*data[1:].split(b"|", 2), b"", b"")[:3]
     try:
-        key, value, time, form = PARSERS[data[0] % 4].parse("topic", FRAMES[data[0] // 4 % len(FRAMES)] % gaps)
+        key, value, time, form, _ = PARSERS[data[0] % 4].parse("topic", FRAMES[data[0] // 4 % len(FRAMES)] % gaps)
     except InputError as error:
         problem = str(error)
     else:

@@ -117,7 +117,7 @@ def test_a_warning_a_crossing_and_a_resolution_reach_a_receiver_across_kills(wat
         running.says("trying again")
         used["now"] = 20.0
         prometheus.start()
-        until(lambda: len(paged()) == 4 and len(webhook.taken) == 3, 120)
+        until(lambda: len(paged()) == 4 and len(webhook.taken) == 3, 45)
         assert (running.end(signal.SIGTERM), standing()) == (0, [])
 
     assert sorted(paged()) == [(kind, status) for kind in ("crossed", "warning") for status in ("firing", "resolved")]

@@ -44,7 +44,7 @@ def log(tmp_path):
 def test_rules_that_share_a_filter_give_the_events_of_separate_trackers_also_across_restores():
     templates = {
         "trend": Tracker(above=80, trend=True),
-        "soon": Tracker(above=85, lead=72, clears=True),
+        "soon": Tracker(above=85, lead=72),
         "sure": Tracker(above=88, confidence=0.9),
         "given": Tracker(above=70, model=Model(0, 1, 1, scale=1.1)),
         "change": ChangeDetector(),
@@ -81,8 +81,9 @@ def test_check_names_every_fault_with_its_line(cli, tmp_path, log):
     assert "belong in that file" in cli("watch", "--rules", path, "--above", 3).err
 
 
-NAMES = """name source field match key labels above below lead season seasons model time_unit start start_time drift noise
-change false_alarm_every confidence once file mqtt prometheus query step backfill delay late stale expire max_keys seed
+NAMES = """name source field match key labels above below lead season seasons model time_unit start start_time
+drift noise change false_alarm_every confidence once file mqtt prometheus query step backfill
+delay late stale expire max_keys seed
 value time missing header_line encoding separator epoch webhook alertmanager console token_env password_file username
 ca_file timeout resend client_id state metrics_port metrics_host url simulated"""
 VALUES = [
@@ -304,6 +305,6 @@ def test_restarts_between_the_peaks_of_a_seasonal_series_add_no_event(service, l
     for piece in np.array_split(SEASONAL, [700, 740, 760, 785, 810, 840]):
         log("a", *piece)
         service.start(text).take(len(piece))
-    unbroken = Tracker(above=85, lead=72, clears=True).update_many(SEASONAL, HOUR)
-    assert service.seen("kind", "time") == [(event.kind, event.time) for event in unbroken]
-    assert service.seen("previous", "kind")[:3] == [(None, "warning"), ("warning", "crossed"), ("crossed", "crossed")]
+    unbroken = Panel({"High": Tracker(above=85, lead=72, clears=True)}).update_many(SEASONAL, HOUR)
+    assert service.seen("kind", "time") == [(event.kind, event.time) for ((_, event),) in unbroken]
+    assert [kind for (kind,) in service.seen("kind")[:5]] == ["warning", "crossed", "cleared", "crossed", "cleared"]

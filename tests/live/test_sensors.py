@@ -52,7 +52,7 @@ def test_rules_that_share_a_filter_take_noise_and_renewals():
     random, row = np.random.default_rng(0), np.arange(300)
     noise = np.where(row % 3, np.nan, 0.1)
     readings, more = row % 100 / 5 + random.normal(0, 0.1, 300), {"noise": noise, "renewed": row % 100 == 0}
-    templates = {"low": Tracker(above=10, clears=True), "high": Tracker(above=15, lead=10, clears=True)}
+    templates = {"low": Tracker(above=10, clears=True), "high": Tracker(above=15, lead=10)}
     shared = [
         pair for fired in Fleet(Panel(templates)).update_many(["a"] * 300, readings, row, **more) for pair in fired
     ]

@@ -205,7 +205,8 @@ def test_mqtt_with_fields_a_seed_an_added_topic_and_a_sink(service, mosquitto, t
         f'state = "s.db"\n[[source]]\nmqtt = ["{broker.url("t/1")}"]\nseed = {{ file = "seed.csv", key = "topic" }}\n'
     )
     for name in ("heat", "flow"):
-        text += f'[[rule]]\nname = "{name}"\nfield = "{name}"\nabove = 10\nclear = 1\ndrift = 0\nvolatility = 1\nnoise = 0\n'
+        text += f'[[rule]]\nname = "{name}"\nfield = "{name}"\nabove = 10\n'
+        text += "clear = 1\ndrift = 0\nvolatility = 1\nnoise = 0\n"
     text += f'[[sink]]\nmqtt = "{broker.url("alarms")}"\n'
     listen = [
         program("mosquitto_sub"),

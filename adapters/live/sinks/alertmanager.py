@@ -97,7 +97,7 @@ class Alertmanager(Courier):
             self._round, self._resend_at = list(self.ledger.alerts), time.monotonic() + self.resend
         names, self._round = self._round[:MOST_EVENTS], self._round[MOST_EVENTS:]
         standing = [alert.event for name in names if (alert := self.ledger.alerts.get(name)) and not alert.held]
-        return [self._alert(event, event["kind"], VALID) for event in standing]
+        return [self._alert(event, event["kind"], VALID) for event in standing if event["kind"] != "cleared"]
 
     def _alert(self, event: dict[str, Any], kind: str, valid: float | None) -> dict[str, Any]:
         """An alert that stands for so many seconds, or else has ended."""

@@ -118,10 +118,10 @@ def _numbers(lines: bytes) -> Floats:
     reading = csv.ReadOptions(column_names=["number"], use_threads=False)
     converting = csv.ConvertOptions(column_types={"number": pa.float64()}, null_values=[])
     try:
-        column: Floats = csv.read_csv(pa.BufferReader(lines), reading, None, converting).column(0).to_numpy()
+        column = csv.read_csv(pa.BufferReader(lines), reading, None, converting).column(0)
     except pa.ArrowException:
         raise ValueError("a sample is not a number") from None
-    return column
+    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])  # `to_numpy` would import pandas
 
 
 def _unquote(text: str) -> str:

@@ -33,6 +33,7 @@ LATE, LATE_STEPS = 300.0, (2, 60)  # how far back a poll asks again, by default,
 SCRAPE = 15.0  # a sample bears the time at which its scrape began, and is stored when that has ended
 FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0
 PARTIAL_TRIES = 3
+SENDING = 0.005  # seconds for a request to go out, since compiled learning lets no other thread run
 TOO_MUCH = (413, 422, 503, 504)  # such as too many samples, or a timeout: a shorter range may do
 FINAL = (400, 401, 403, 404, 405)
 
@@ -157,7 +158,8 @@ class Query(Source):
             self._fail(fetch.result, fetch)
             return []
         batch = self._take(fetch.result, fetch)
-        self._ask()  # the server works on the next while we learn from this one
+        if following := self._ask():  # the server works on the next while we learn from this one
+            following.join(SENDING)
         return [(Form(UNIVERSAL), batch)] if batch else []
 
     def latest(self) -> int:
