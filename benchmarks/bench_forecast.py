@@ -1,14 +1,19 @@
-"""A forecast with three quantiles, 100 readings from the level, beside surpyval and progpy."""
+"""A forecast with three quantiles, 100 readings from the level, beside surpyval and progpy; and one from four
+weeks of seasonal readings, beside Prophet. An update with a lead makes forecasts of its own.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from harness import Comparison, best_time
+import pandas as pd
+from harness import Comparison, best_time, per_reading
 from progpy import PrognosticsModel
 from progpy.predictors import UnscentedTransformPredictor
 from progpy.uncertain_data import MultivariateNormalDist
+from prophet import Prophet
+from river.drift import PageHinkley
 from surpyval.degradation import WienerProcess
 
 from streamtrack import Model, Tracker
@@ -56,3 +61,31 @@ def run() -> Iterator[Comparison]:
         ours = each(ask, 50) / len(trackers)
         yield Comparison(f"`forecast`, {name} model", "surpyval `predict_rul`", ours, surpyval, target=10)
         yield Comparison(f"`forecast`, {name} model", "progpy, unscented", ours, progpy, target=100)
+    yield from seasonal()
+
+
+def seasonal() -> Iterator[Comparison]:
+    rng, days = np.random.default_rng(), np.arange(365 * 288) / 288
+    ys = 50 + 8 * np.sin(2 * np.pi * days) + 3 * np.sin(2 * np.pi * days / 7) + rng.normal(0, 1, len(days))
+    month = pd.DataFrame({"ds": pd.date_range("2026-01-05", periods=28 * 288, freq="5min"), "y": ys[: 28 * 288]})
+    tracker = Tracker(above=64)
+    tracker.update_many(month.y, month.ds)
+    restored = iter([Tracker.from_bytes(tracker.to_bytes()) for _ in range(300)])  # so that no work is left over
+    hourly = month.resample("h", on="ds").mean().reset_index()
+
+    def ours() -> object:
+        forecast = next(restored).forecast()
+        return forecast.quantile(0.5), forecast.interval(0.9)
+
+    def prophet() -> object:
+        fitted = Prophet(uncertainty_samples=200).fit(hourly)
+        return fitted.predictive_samples(fitted.make_future_dataframe(72, "h", include_history=False))
+
+    peer = "Prophet on hourly means, 200 paths"
+    yield Comparison("`forecast`, four weeks of seasons", peer, best_time(ours, 300), best_time(prophet), target=100)
+    hinkley = per_reading(lambda: PageHinkley().update, ys.tolist())
+    for span, length in (("a year", len(ys)), ("the first month", 28 * 288)):
+        near = per_reading(lambda: Tracker(above=64, lead=3 * 288, confidence=0.9).update, ys[:length].tolist())
+        yield Comparison(
+            f"`update` with a lead and confidence, near, {span}", "river `PageHinkley`", near, hinkley, target=1
+        )

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+
 from streamtrack.clock import LAST_SECOND, Clock, Time, read_time
 
 DOUBTFUL = 0.2  # with a greater chance of never crossing, no time is put forward as expected
@@ -69,7 +71,8 @@ def in_sight(left: float, now: float, clock: Clock) -> bool:
 
 def rounded_time(left: float, now: float, clock: Clock) -> str:
     """A forecast's time, without the digits that it cannot have."""
-    label = clock.label(now + left)
+    label: Any = clock.label(now + left)
+    label = label.astype(datetime) if isinstance(label, np.datetime64) else label
     if isinstance(label, float):
         return f"{now + float(f'{left:.4g}'):.12g}"
     if not isinstance(label, datetime):

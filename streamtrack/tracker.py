@@ -146,7 +146,9 @@ class Tracker(Detector):
         else:
             restarted = step_with_noise(screen, self.filter, y, t - self.started, variance)
         if screen.run == 0 and not isnan(y):  # the history takes a reading once it is believed
-            if self.history is not None:
+            if self.history is not None and doubted == 0:
+                self.history.add(t - self.started, y - self.filter.error(), self.filter.mean)
+            elif self.history is not None:
                 self.history.catch_up(screen.window, doubted + 1, self.filter)
             elif screen.window.count == WINDOW and self.filter.interval > 0 and self.alarm.rule.learns:
                 self.history = self.past()

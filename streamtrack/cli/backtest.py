@@ -7,10 +7,10 @@ from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.fleet_options import FleetOptions
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, say
-from streamtrack.cli.report import duration_text
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
 from streamtrack.cli.wear_options import SensorOptions
 from streamtrack.clock import NUMBERS, Clock, Timeline, elapsed
+from streamtrack.durations import duration_text
 from streamtrack.errors import InputError
 from streamtrack.evaluation.backtest import FEWEST_READINGS, Backtest, pooled
 from streamtrack.evaluation.backtest import backtest as backtest_unit

@@ -8,10 +8,10 @@ from streamtrack.cli.figure import figure
 from streamtrack.cli.fleet_options import FleetOptions
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import print_json, print_table
-from streamtrack.cli.report import duration_text
 from streamtrack.cli.source_options import SourceOptions, replay
 from streamtrack.cli.wear_options import SensorOptions
 from streamtrack.clock import NUMBERS
+from streamtrack.durations import duration_text
 from streamtrack.errors import InputError
 from streamtrack.evaluation.folds import SHARES, cross_validate
 

@@ -13,11 +13,11 @@ from streamtrack.adapters.records import Record, event_fields, to_json, what_hap
 from streamtrack.batch import Keys
 from streamtrack.cli.output import Numeral, cell, precise, print_table, printable
 from streamtrack.clock import Clock, Floats, Time, Timeline, read_time
+from streamtrack.durations import duration_text
 from streamtrack.events import StopEvent
 from streamtrack.fleet import Fleet
 from streamtrack.standing import DOUBTFUL, Standing, in_sight, rounded_time
 
-DURATION_UNITS = (("years", 31557600), ("days", 86400), ("hours", 3600), ("minutes", 60))
 WHOLE_WRITE = 4096
 
 
@@ -183,10 +183,3 @@ def ranking_columns(
         **{name: numbers(name).astype(int) for name in ("rejected", "in_doubt")},
         **({"out_of_range": numbers("out_of_range") > 0} if wear else {}),
     }
-
-
-def duration_text(left: float, clock: Clock) -> str:
-    if not clock.dated:
-        return cell(float(f"{left:.4g}"))
-    name, size = next((unit for unit in DURATION_UNITS if left >= 2 * unit[1]), ("seconds", 1))
-    return f"{cell(float(f'{left / size:.3g}'))} {name}"

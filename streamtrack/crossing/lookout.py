@@ -22,9 +22,9 @@ STANDS_FOR, STANDS_FOR_PEAKS, STANDS_ABOVE = 1.4, 2.5, 0.3
 FEWEST_READINGS = 6  # a drift from fewer could well be chance
 GROWN_UP = 250.0  # intervals, after which a stream is no longer young, however long the lead
 WAKE, LATEST_WAKE = 0.2, 0.8  # of the way to the level: at least, and at most
-WAKE_JITTERS, LATELY = 3.0, 4  # standard deviations; and the latest quarter of the history
-SHORTEST_WAIT, STANDING_WAIT = 1 / 64.0, 0.5  # leads between two forecasts: at least, and while a warning stands
-LONGEST_WAIT, YOUNG_WAIT = 1024.0, 0.5  # at most so many intervals or one lead, and this share of the stream's age
+WAKE_JITTERS, LATELY = 4.0, 4  # standard deviations; and the latest quarter of the history
+SHORTEST_WAIT, STANDING_WAIT = 1 / 64.0, 1.0  # leads between two forecasts: at least, and while a warning stands
+LONGEST_WAIT, YOUNG_WAIT = 2048.0, 0.5  # at most so many intervals or one lead, and this share of the stream's age
 WEAR_WAIT = 0.02  # that share where the forecast is from worn units, and can change much at one reading
 CLEAR_JITTERS = 4.0
 

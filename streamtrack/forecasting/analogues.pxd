@@ -7,7 +7,7 @@ from streamtrack.forecasting.trend cimport Trend
 cdef enum:
     ROOM = 48
 
-cdef Py_ssize_t COUNT, REPLAYED, DRAWN, STEPS
+cdef Py_ssize_t COUNT, REPLAYED, DRAWN, STRIDE_AT, STEPS
 cdef double NORMAL[ROOM]
 cdef double INFINITY, FAR_GROWTH, HALF_LIFE, PHASE_SLIP, SLOW_UNLIKE, QUICK_UNLIKE, LINGERING, GAIN_SPREAD
 cdef double SLOPE_ERRORS, SLOPE_CHANGE, NEW_SLOPE_LASTS, SCALE_OF_SPREAD, SCALE_OF_STD, ROUGH_SHARE, ROUGH_NOISE
@@ -21,11 +21,11 @@ cdef double t_tail(double z) noexcept
 cdef class Analogues(Futures):
     cdef Pattern pattern
     cdef double now, above, below, std, noise, smoothing, base, residual, ahead, scale
-    cdef Py_ssize_t steps
+    cdef Py_ssize_t steps, replayed
     cdef Py_ssize_t blocks[ROOM]
     cdef double[ROOM] gains, roughs, shifts, leads, slopes, lasts
     cdef double[ROOM] tops, bottoms, aways, peaks, troughs, ups, downs, tails
-    cdef double[769] times, chances
+    cdef double[281] times, chances
 
     @cython.locals(i=Py_ssize_t, weights=Series, slip=double, in_phase=double, recency=double)
     cdef Series likeness(self)
@@ -33,8 +33,10 @@ cdef class Analogues(Futures):
     cdef int start(self) except -1
     cdef void start_from(self, int k, Py_ssize_t i) noexcept
     cdef void draw(self, int k) noexcept
-    @cython.locals(i=Py_ssize_t, k=Py_ssize_t, ahead=double, least=double, most=double, mean_low=double, mean_high=double)
-    cdef void replay(self) noexcept
+    @cython.locals(i=Py_ssize_t, k=Py_ssize_t, ahead=double, least=double, most=double, low=double, high=double, mean_low=double, mean_high=double)
+    cdef void replay(self, Py_ssize_t blocks) noexcept
+    @cython.locals(i=Py_ssize_t, k=Py_ssize_t, _=Py_ssize_t, low=double, high=double, away=double)
+    cdef void gather(self, Py_ssize_t blocks) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef void extrapolate(self) noexcept
     @cython.locals(k=Py_ssize_t)

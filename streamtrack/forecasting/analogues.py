@@ -23,7 +23,8 @@ from streamtrack.forecasting.seasons import Series
 INFINITY = float("inf")
 COUNT = 48  # futures
 REPLAYED = 640  # blocks ahead. From there on, a future is its own peaks and troughs on its trend
-STEPS, FAR_GROWTH = 768, 1.06  # in all, and how much further each of those later steps reaches
+STRIDE_AT = 56  # a step covers one more block for each so many that lie behind it, which keeps times to 2%
+STEPS, FAR_GROWTH = 280, 1.06  # in all, and how much further each step reaches once the replay is over
 DRAWN = 4000  # blocks that a figure replays at most
 NORMAL = [NormalDist().inv_cdf((k + 0.5) / COUNT) for k in range(COUNT)]
 
@@ -34,8 +35,8 @@ SLOW_UNLIKE, QUICK_UNLIKE = 1.0, 0.5  # a start counts 1 / (1 + these times its 
 LINGERING = 1.2  # fading(h) = (1 + this * decay h)^(-1/2), since a mixture of decays has a long tail
 GAIN_SPREAD = 0.8  # of the log gain: the bursts to come may be larger or smaller than those so far
 NEAR_GAIN, GAIN_ONSET = 0.65, 0.02  # bursts cluster, so a quiet spell goes on: the gain at first, for this much history
-SLOPE_ERRORS, SLOPE_CHANGE = 2.5, 0.1  # a slope is off by so many standard errors, and by this share of itself
-NEW_SLOPE_LASTS = 3.0  # times as long again as it has since it began, as often as not
+SLOPE_ERRORS, SLOPE_CHANGE = 2.5, 0.06  # a slope is off by so many standard errors, and by this share of itself
+NEW_SLOPE_LASTS = 5.0  # times as long again as it has since it began, as often as not
 SCALE_OF_SPREAD, SCALE_OF_STD = 0.35, 0.25  # of the residuals' spread, and of the estimate's standard deviation
 # In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
 # strays from that by so much of the noise.
@@ -63,7 +64,7 @@ def t_tail(z: float) -> float:
 
 
 class Analogues(Futures):
-    """Times inside count in blocks. The chances of crossing are worked out a block at a time, as far as is asked."""
+    """Times inside count in blocks. The chances of crossing are worked out a step at a time, as far as is asked."""
 
     def __init__(
         self, pattern: Pattern, age: float, estimate: float, std: float, noise: float, above: float, below: float
@@ -117,7 +118,7 @@ class Analogues(Futures):
             self.draw(k)
             self.peaks[k], self.troughs[k] = -INFINITY, INFINITY
             self.ups[k], self.downs[k], self.tails[k] = INFINITY, INFINITY, 0.0
-        self.steps, self.ahead, self.scale = 0, 0.0, 0.0
+        self.steps, self.replayed, self.ahead, self.scale = 0, 0, 0.0, 0.0
         self.times[0] = self.chances[0] = 0.0
         return 0
 
@@ -145,19 +146,29 @@ class Analogues(Futures):
         self.gains[k] = exp(GAIN_SPREAD * normal(k, 11))
         self.roughs[k] = 1.0 if uniform(k, 13) < ROUGH_SHARE else 0.0
 
-    def replay(self) -> None:
-        """Move each future's top and bottom on to the next block."""
-        pattern, place = self.pattern, floor(self.now + 0.5) + self.steps
-        self.ahead = ahead = place + 0.5 - self.now
+    def gather(self, blocks: int) -> None:
+        """Move each future on by so many blocks, and keep their extremes as its top and bottom."""
+        pattern = self.pattern
+        for k in range(COUNT):
+            i, low, high, away = self.blocks[k], INFINITY, -INFINITY, 0.0
+            for _ in range(blocks):
+                low, high = min(low, pattern.lows.values[i]), max(high, pattern.highs.values[i])
+                away = pattern.unfollowed.values[i] if fabs(pattern.unfollowed.values[i]) > fabs(away) else away
+                i = i + 1 if i + 1 < pattern.size else i + 1 - pattern.wrap
+            self.blocks[k], self.bottoms[k], self.tops[k], self.aways[k] = i, low, high, away
+        self.replayed += blocks
+
+    def replay(self, blocks: int) -> None:
+        """Turn what each future replays in the next blocks into its highest and lowest value there."""
+        pattern, first = self.pattern, floor(self.now + 0.5) + self.replayed
+        self.gather(blocks)
+        place = first + 0.5 * (blocks - 1)
+        self.ahead = ahead = first + blocks - 0.5 - self.now
         fading = 1 / sqrt(1 + LINGERING * pattern.decay * ahead)
         spread, std = SCALE_OF_SPREAD * pattern.spread, SCALE_OF_STD * self.std
         self.scale = sqrt(spread * spread * (1 - fading * fading) + std * std * (1 - fading) + 1e-300)
         mean_low = mean_high = 0.0
         for k in range(COUNT):
-            i = self.blocks[k]
-            self.blocks[k] = i + 1 if i + 1 < pattern.size else i + 1 - pattern.wrap
-            self.bottoms[k], self.tops[k] = pattern.lows.values[i], pattern.highs.values[i]
-            self.aways[k] = pattern.unfollowed.values[i]
             mean_low, mean_high = mean_low + self.bottoms[k], mean_high + self.tops[k]
         # A gain is about the futures' mean. It leaves alone as much of a block's range as the seasons account for.
         chance_range = 0.5 * (1 - pattern.seasonal_share) * (mean_high - mean_low)
@@ -165,10 +176,11 @@ class Analogues(Futures):
         far, kept, stray = ahead / (ahead + GAIN_ONSET * pattern.size), 1 - self.smoothing, ROUGH_NOISE * self.noise
         least = most = pattern.minor_seasonal(place)
         if self.smoothing > 0:
-            early, middle = pattern.main_seasonal(place - 0.5), pattern.main_seasonal(place)
-            late = pattern.main_seasonal(place + 0.5)
-            least += self.smoothing * min(early, middle, late)
-            most += self.smoothing * max(early, middle, late)
+            low, high = INFINITY, -INFINITY
+            for k in range(2 * blocks + 1):
+                season = pattern.main_seasonal(first + 0.5 * (k - 1))
+                low, high = min(low, season), max(high, season)
+            least, most = least + self.smoothing * low, most + self.smoothing * high
         level = self.base + pattern.long_seasonal(place)
         passed = 0.5 * max(1 - ahead, 0.0)  # what is left of the open block has less range
         for k in range(COUNT):
@@ -190,8 +202,8 @@ class Analogues(Futures):
 
     def step(self) -> None:
         """A future has crossed for every e beyond its least distance from the level so far, in units of the scale."""
-        if self.steps < REPLAYED:
-            self.replay()
+        if self.replayed < REPLAYED:
+            self.replay(1 + self.replayed // STRIDE_AT)
         else:
             self.extrapolate()
         total, per_scale = 0.0, 1 / self.scale
@@ -222,11 +234,10 @@ class Analogues(Futures):
         times, rows = [0.0], [np.full(3 * COUNT, self.base + self.pattern.seasonal(self.now) + self.residual)]
         errors, last = np.array([normal(k, 19) for k in range(3 * COUNT)]), durations.max() / self.pattern.width
         while self.ahead < last + 1:
-            if self.steps < DRAWN:
-                self.replay()
+            if self.replayed < DRAWN:
+                self.replay(1)
             else:
                 self.extrapolate()
-            self.steps += 1
             tops, bottoms = np.array(self.tops), np.array(self.bottoms)
             times.append(max(self.ahead - 0.5, 0.5 * self.ahead) * self.pattern.width)
             rows.append(np.concatenate([tops, 0.5 * (tops + bottoms), bottoms]) + self.scale * errors)

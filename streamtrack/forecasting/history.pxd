@@ -2,7 +2,7 @@ cimport cython
 from streamtrack.filters.base cimport Filter
 from streamtrack.filters.window cimport Window
 
-cdef double INFINITY, NAN, HOURLY, FINEST
+cdef double INFINITY, NAN, HOURLY, FINEST, ENDLESS
 cdef Py_ssize_t LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, SHORT_CYCLE
 
 

@@ -25,6 +25,7 @@ LIFE_BLOCKS, RECENT_BLOCKS = 192, 512  # of 16 and 24 bytes: 15,360 bytes in all
 MEAN, HIGH = 0, 2  # columns of `Recent`
 FORGOTTEN = 128  # blocks that a full `Recent` drops at a time
 HOURLY = 3000.0  # seconds. Dated blocks stop widening from here, where they resolve a day and cover several weeks
+ENDLESS = 1e100
 FINEST = 1e-12  # of the age: narrower blocks would be lost in its rounding
 SHORT_CYCLE = 24  # blocks. Wider ones would blur a cycle that is no longer than this
 
@@ -253,7 +254,9 @@ class History:
     def advance(self, age: float) -> int:
         """Close recent blocks until the open one holds this age."""
         recent = self.recent
-        recent.width = max(recent.width, FINEST * age)
+        if not fabs(age) + fabs(recent.start) < ENDLESS:  # only damaged state has such times
+            return 0
+        recent.width = max(recent.width, FINEST * (fabs(age) + fabs(recent.start)))
         self.changes += 1
         while age >= recent.end():
             recent.close()

@@ -228,7 +228,9 @@ class Pattern:
         """A slope, less what could be an error in the shape of the long season."""
         if self.long is None or self.found_long is None or slope == 0:
             return slope
-        error = LONG_ERROR * sqrt(self.long.variance) * self.width / (self.long.period * self.found_long.width) / slope
+        error: float = (
+            LONG_ERROR * sqrt(self.long.variance) * self.width / (self.long.period * self.found_long.width) / slope
+        )
         return slope / (1 + error * error * error * error)
 
     def is_on_new_line(self) -> bool:

@@ -2,7 +2,7 @@ cimport cython
 from streamtrack.forecasting.history cimport Recent
 
 cdef double FORESIGHT, FIRST_FORESIGHT, HALF_SEEN, TOWARD, STEADY_ONSET, CHANGING_ONSET, DOUBLING, ROUNDING
-cdef double BEHIND, SURE, USUAL_SPREAD, SHORT_LIVED, FALLEN_BACK, FURTHER, UNTRODDEN, SETBACK_NOISE
+cdef double BEHIND, SURE, USUAL_SPREAD, SHORT_LIVED, FALLEN_BACK, TURNS_AGAIN, PAST_TURN, TURN_SPREAD, FURTHER, UNTRODDEN, SETBACK_NOISE
 
 
 @cython.locals(weight=double, mean=double, variance=double, drift=double, rate=double, drift_variance=double,

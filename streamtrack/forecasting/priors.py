@@ -14,17 +14,20 @@ from streamtrack.forecasting.history import Recent
 FORESIGHT, FIRST_FORESIGHT, HALF_SEEN = 5.0, 0.2, 40.0  # half of it is reached after so many readings
 TOWARD = 2.0  # people watch the side that a quantity creeps toward: the odds beforehand that a drift points that way
 # The chance that a drift which has not grown so far now starts to: if it has been steady, and if it has been changing.
-STEADY_ONSET, CHANGING_ONSET = 0.42, 0.7
+STEADY_ONSET, CHANGING_ONSET = 0.45, 0.7
 DOUBLING = 0.7  # log 2: such a drift doubles in about the stream's age
 ROUNDING = 1e-7  # of the way to the level. A constant signal still has drifts of the size of rounding errors
 # As shares of the usual drift: one that is under the first has fallen behind, a standard error under the second is
 # believed even so, and the usual drift itself is good to the third.
-BEHIND, SURE, USUAL_SPREAD = 0.5, 0.1, 0.3
+BEHIND, SURE, USUAL_SPREAD = 0.5, 0.1, 0.6
 # A slope may be a passing one if it has lasted under this share of the history, or if the value has once fallen back
 # by this share of its range. The two signs add up, and at twice that it surely is.
 SHORT_LIVED, FALLEN_BACK = 0.15, 0.35
-FURTHER = 0.6  # of that range: how much further a passing slope goes, as often as not
+FURTHER = 0.45  # of that range: how much further a passing slope goes, as often as not
 UNTRODDEN = 8.0  # the way counts in full once an eighth of it is beyond that range
+# The chance that it turns where it has fallen back from before (Laplace's rule), until it is past there by this share.
+TURNS_AGAIN, PAST_TURN = 2 / 3.0, 0.15
+TURN_SPREAD = 0.3  # of the range: the next turn may come up to this much further on
 SETBACK_NOISE = 3.0  # standard deviations of a reading, which the estimate may fall back by for no reason
 
 
@@ -74,21 +77,27 @@ def with_long_run(components: list[Component], usual: float, trust: float, plain
 def lasting(recent: Recent, estimate: float, slope: float, noise: float, side: float, room: float) -> float:
     """The chance that the value keeps on as it is going, for long enough to travel `room` toward `side`.
 
-    A slope that the stream has had all along is trusted. A passing one reaches about as far again as the value has
+    A slope that the stream has had all along is trusted. A passing one reaches about half as far again as the value has
     ranged so far, as in Gott's rule:    P(it goes further than d) = reach^2 / (reach^2 + d^2)
     """
     lowest = highest = side * estimate
-    fall = 0.0  # the largest against that side. The blocks are read from the latest back
+    fall = turn = 0.0  # the largest against that side, and where it began. The blocks are read from the latest back
     for row in range(recent.size - 1, -1, -1):
         value = side * recent.middle(row)
         if not isnan(value):
-            lowest, highest, fall = min(lowest, value), max(highest, value), max(fall, value - lowest)
+            lowest, highest = min(lowest, value), max(highest, value)
+            if value - lowest > fall:
+                fall, turn = value - lowest, value
     extent, rise = highest - lowest, side * estimate - lowest
     if not (extent > 0 and room > 0):
         return 1.0
     passing = max(fall - SETBACK_NOISE * noise, 0.0) / (FALLEN_BACK * extent) - 1
+    not_yet = min(max(1 - (side * estimate - turn) / (PAST_TURN * extent), 0.0), 1.0)
+    turns_again = TURNS_AGAIN * min(max(passing, 0.0), 1.0) * not_yet
     if side * slope > 0:
         passing = passing + SHORT_LIVED * (recent.size + 1) * recent.width * side * slope / (rise + 1e-300)
     reach = FURTHER * extent
-    room = min(room, UNTRODDEN * max(side * estimate + room - highest, 0.0))  # it may well go where it has been
-    return 1 - min(max(passing, 0.0), 1.0) * room * room / (room * room + reach * reach)
+    # It may well go where it has been.
+    untrodden = max(side * estimate + room - highest, 0.0)
+    way, turns = min(room, UNTRODDEN * untrodden), turns_again * min(untrodden / (TURN_SPREAD * extent), 1.0)
+    return (1 - turns) * (1 - min(max(passing, 0.0), 1.0) * way * way / (way * way + reach * reach))

@@ -130,7 +130,7 @@ class Season:
 
     def between(self, phase: float) -> float:
         at = int(phase)
-        at = min(at, self.bins - 1)
+        at = min(max(at, 0), self.bins - 1)
         return self.shape[at] + (phase - at) * (self.shape[at + 1] - self.shape[at])
 
     def remove(self, series: Series) -> None:
@@ -243,7 +243,18 @@ def find_periods(series: Series, given: Sequence[float], likely: Sequence[float]
             break
         found.append((period, bins))
         Season(series, period, bins).remove(series)
-    return sorted(found)
+    return without_overtones(sorted(found), [*given, *likely], series.size)
+
+
+def without_overtones(found: list[tuple[float, int]], kept: list[float], size: int) -> list[tuple[float, int]]:
+    """A period that goes a few times into another is part of that one's shape. A seventh is taken for a day."""
+    for period, bins in found:
+        for longer, longer_bins in found:
+            times = floor(longer / period + 0.5)
+            if period not in kept and 2 <= times <= 8 and times != 7 and slip(period, [longer / times], size) < SAME:
+                rest = {*found} - {(period, bins), (longer, longer_bins)}
+                return without_overtones(sorted({*rest, (longer, FINE_BINS)}), kept, size)
+    return found
 
 
 def best_period(series: Series, likely: list[float], known: list[float]) -> tuple[float, int]:

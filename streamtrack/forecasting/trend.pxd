@@ -1,7 +1,7 @@
 cimport cython
 from streamtrack.forecasting.seasons cimport Series
 
-cdef double INFINITY, BREAK_PRIOR, NEGLIGIBLE
+cdef double INFINITY, BREAK_PRIOR, NEGLIGIBLE, PLAIN_JUMP
 cdef Py_ssize_t FEWEST_SLOPED
 
 
@@ -33,3 +33,7 @@ cdef class Trend:
     cdef void rescale(self, double factor) noexcept
     cdef void finish(self) noexcept
     cpdef double at(self, double place) noexcept
+    @cython.locals(i=Py_ssize_t)
+    cdef void find_jump(self) noexcept
+    @cython.locals(i=Py_ssize_t, middle=Py_ssize_t)
+    cdef void place_break(self, Series series) noexcept

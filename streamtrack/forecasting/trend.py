@@ -16,6 +16,7 @@ INFINITY = float("inf")
 PHIS = (0.0, 0.35, 0.62, 0.82, 0.96)  # from one group of blocks to the next
 STAYS = (0.0, 0.0, 0.0, 0.6, 1.0)  # an error that lingers for much of the series has not returned, and so is trend
 BREAK_PRIOR = 0.0005  # the odds of a break anywhere in the series
+PLAIN_JUMP = 6.0  # times the mean change over two groups
 NEGLIGIBLE = 12.0  # in log probability
 FEWEST_SLOPED = 4  # groups that a new line needs before it may slope
 
@@ -58,9 +59,12 @@ class Trend:
         if self.count < 4 or self.spread == 0:
             self.level = self.new_level = self.centre
             return
+        self.find_jump()
         for phi, stays in zip(PHIS, STAYS, strict=True):
             self.try_breaks(phi, stays)
         self.finish()
+        if self.lasted < INFINITY:
+            self.place_break(series)
 
     def group(self, series: Series, groups: int) -> None:
         """Average the blocks in groups, the latest first."""
@@ -80,13 +84,29 @@ class Trend:
         for i in range(self.count):
             self.means[i] -= self.centre
             self.spread += self.means[i] * self.means[i] / self.count
-        self.jump, largest = (
-            0,
-            0.0,
-        )  # the older end of the largest change over two groups, where a break is always tried
+
+    def find_jump(self) -> None:
+        """A break is always tried at the largest change over two groups. A jump leaves the one between on no line."""
+        self.jump, largest, total = 0, 0.0, 0.0  # its older end
         for i in range(2, self.count):
-            if fabs(self.means[i] - self.means[i - 2]) > largest:
-                self.jump, largest = i, fabs(self.means[i] - self.means[i - 2])
+            change = fabs(self.means[i] - self.means[i - 2])
+            total += change
+            if change > largest:
+                self.jump, largest = i, change
+        if largest * self.count > PLAIN_JUMP * total:
+            newer, between, older = self.means[self.jump - 2], self.means[self.jump - 1], self.means[self.jump]
+            self.means[self.jump - 1] = newer if fabs(between - newer) < fabs(between - older) else older
+
+    def place_break(self, series: Series) -> None:
+        """Move the likeliest break, which lies between two groups, to the block that parts the two lines best."""
+        middle, gain, best = int(series.size - self.lasted), 0.0, -INFINITY
+        for i in range(max(middle - self.per_group, 0), min(middle + self.per_group, series.size)):
+            place = i + 1.0 - series.size
+            if gain > best:
+                best, self.lasted = gain, 0.5 - place
+            if not isnan(series.values[i]):
+                gain += fabs(series.values[i] - self.new_level - self.new_slope * place)
+                gain -= fabs(series.values[i] - self.old_level - self.old_slope * place)
 
     def extend(self, line: Line, phi: float, i: int, neighbour: int) -> None:
         """Add group i. The errors are the same process read in either direction, so `neighbour` is on either side."""

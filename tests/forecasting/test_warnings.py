@@ -82,6 +82,15 @@ def test_nor_does_a_nightly_file(start, lead):
     assert Tracker(above=85, lead=lead).update_many(ys, dates(hours / 24)) == []
 
 
+@pytest.mark.parametrize("hours_up", [0.2, 2, 4])
+@pytest.mark.parametrize("lead", [3600, 6 * 3600, DAY])
+def test_a_nightly_file_is_expected_to_turn_where_it_did(hours_up, lead):
+    hours = np.arange(14 * 288) / 12
+    ys = 60 + 20 * np.clip((hours % 24 - 1) / hours_up, 0, 1) * (hours % 24 < hours_up + 2) + 0.1 * noise(len(hours))
+    events = Tracker(above=90, lead=lead).update_many(ys, dates(hours / 24))
+    assert [event for event in events if day(event.time) > 1] == []  # the first rise could be a disk that fills
+
+
 def test_nor_a_level_that_is_never_reached(operations):
     assert Tracker(above=45_000, lead=3 * DAY).update_many(operations("nyc_taxi")) == []
 
