@@ -1,7 +1,7 @@
 """The options for learning from many sensors, and for planning from a forecast."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,7 +55,8 @@ class PlanOptions:
 
     def waits(self, standings: Sequence[Standing], fleet: Fleet) -> dict[str, Floats]:
         """From each unit's latest reading, by the ranking's name for it. NaN for a unit without readings."""
-        stops, plans = self.stops(), {}
+        stops = self.stops()
+        plans: dict[str, Callable[[Any], float]] = {}
         if self.risk is not None:
             plans["inspect_by"] = lambda forecast: forecast.next_inspection(self.risk)
         if stops is not None:

@@ -57,9 +57,11 @@ def backtest_fleet(
     """The data are as for `fit`, and the `settings` those of a `Tracker`, such as `above` and `lead`."""
     times = None if ts is None else read_times(sliceable("times", ts))
     marks = None if renewed is None else read_readings(sliceable("renewed", renewed))
-    batch, *names = batch_of(ys, conditions, to_failure, times=times, keys=read_keys(keys), renewed=marks)
+    batch, sensors, under = batch_of(ys, conditions, to_failure, times=times, keys=read_keys(keys), renewed=marks)
     given = settings.pop("model", None)
-    return cross_validate([batch], lambda model: Tracker(model=model, **settings), folds, given, *names, to_failure)
+    return cross_validate(
+        [batch], lambda model: Tracker(model=model, **settings), folds, given, sensors, under, to_failure
+    )
 
 
 def cross_validate(

@@ -17,7 +17,8 @@ from streamtrack.fitting.blocks import Readings
 PATHS = 128  # futures that stand for a posterior
 BLOCKS, NARROWING = 12, 1.5  # of a unit's past. The latest is about 2% of it, and pins where the unit is now
 TABLE = 97  # points at which curves are tabulated, for straight lines between
-MOST_FACTORS, MOST_CENTRES = 36, 100
+MOST_FACTORS, MOST_CENTRES = 36, 56
+LEAST_FACTOR = 1e-9  # of the largest variance
 FREEDOM = 6.0  # of the t distribution
 GRID_REACH, WIDEST_CELL, MOST_CELLS = 4.5, 0.05, 64  # in deviations of log L; in log L; on each side
 CELL_OVERLAP = 0.6  # the deviation of log L within a cell, in cells: enough for their sum to be smooth
@@ -122,7 +123,9 @@ class Curves:
         slope = within * (off_life @ off) / self.life_variance
         left = within * covariance + recipe.shrinkage * local - np.outer(slope, slope) * self.life_variance
         variances, vectors = np.linalg.eigh(left)
-        factors = (vectors * np.sqrt(variances.clip(0)))[:, -MOST_FACTORS:]
+        factors = (vectors * np.sqrt(variances.clip(0)))[:, variances >= LEAST_FACTOR * variances[-1]][
+            :, -MOST_FACTORS:
+        ]
         ranks = np.linspace(0, units - 1, min(units, MOST_CENTRES) if between else 1).round().astype(int)
         pull = np.sqrt(between) * np.eye(units)[np.argsort(lives)[ranks]]
         self.centre_lives = pull @ off_life
@@ -142,7 +145,7 @@ class Curves:
         self.table = np.concatenate(
             [tabulated(factors), self.overlap * stretch, tabulated(slope), tabulated(centres)], 2
         )
-        self.steps = np.diff(self.table, axis=0)
+        self.steps, self.first = np.diff(self.table, axis=0), np.ascontiguousarray(self.table[:, 0].T)
         self.noise_variance, self.nugget = (recipe.noise * noise) ** 2, (NUGGET * np.ptp(mean, axis=0)) ** 2
         self.to_failure = to_failure
 
@@ -155,9 +158,10 @@ class Curves:
         lives = np.exp(self.middle + grid)
         places = ages / (lives * self.shares[1])[:, None]
         before = np.minimum(places, TABLE - 2).astype(int)
-        table = (self.table[before] + self.steps[before] * (places - before)[..., None, None]).reshape(
-            len(grid), rows, -1
-        )
+        table = self.steps[before]  # in place from here, since new arrays of this size cost more than the sums
+        table *= (places - before)[..., None, None]
+        table += self.table[before]
+        table = table.reshape(len(grid), rows, -1)
         design, noise = table[..., :rank], (self.noise_variance / counts[:, None] + self.nugget).ravel()
         errors = values.reshape(-1, 1) - table[..., rank, None] * grid[:, None, None] - table[..., rank + 1 :]
         # For each cell and centre: q = e' C^-1 e + the life's own term, with C = A A' + noise.
@@ -174,7 +178,7 @@ class Curves:
         draws = fixed_normals()[:, : rank + rows] * np.sqrt((FREEDOM + distance) / (FREEDOM + rows - 1))[:, None]
         missed = errors[cell, :, centre] - (chosen @ draws[:, :rank, None])[..., 0] - draws[:, rank:] * np.sqrt(noise)
         z = draws[:, :rank] + (missed[:, None] @ precision[cell] @ chosen)[:, 0]
-        first, lives = self.table[:, 0].T, lives[cell]
+        first, lives = self.first, lives[cell]
         if self.to_failure:  # the life itself is asked for, so its move within the cell is made exactly
             moves = self.overlap * z[:, -1].clip(-3, 3)
             lives, z[:, -1] = lives * np.exp(moves), 0

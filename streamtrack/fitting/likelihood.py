@@ -63,12 +63,15 @@ def solve_at(rows: Differences, sizes: Mapping[str, float]) -> Solution:
     white[:-1] += lower[:, None] * white[1:]
     white *= np.sqrt(variances)[:, None]
     products, log_determinant = np.einsum("ij,ik->jk", white, white), np.log(variances).sum()
+    least = (
+        1e-14 * np.diag(products)[1:] + 1e-300
+    )  # what rounding leaves of them, where units differ far more than rows
     if spread > 0:
         by_unit = np.add.reduceat(white * white[:, 1:2], rows.starts)
         shrink = spread / (1 + spread * by_unit[:, 1])
         products -= (by_unit.T * shrink) @ by_unit
         log_determinant += np.log1p(spread * by_unit[:, 1]).sum()
-    norms = np.sqrt(np.diag(products)[1:].clip(1e-300))
+    norms = np.sqrt(np.diag(products)[1:].clip(least))
     covariance = np.linalg.pinv(products[1:, 1:] / np.outer(norms, norms), hermitian=True) / np.outer(norms, norms)
     coefficients = covariance @ products[1:, 0]
     residuals = white[:, 0] - np.einsum("ij,j", white[:, 1:], coefficients)

@@ -87,6 +87,7 @@ class Sensors(Learned):
             self.require_conditions(named)
             return table_of(named, self.columns)
         array = array_of(readings)
+        array = array[:, None] if array.ndim == len(self.fitted_on) == 1 else array
         if array.ndim != 2 or array.shape[1] != len(self.fitted_on):
             raise InputError(
                 f"this model takes a mapping by name, or {len(self.fitted_on)} numbers a row: "

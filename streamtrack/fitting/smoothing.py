@@ -14,6 +14,7 @@ BLOCKS = 96  # that a long unit is reduced to
 PENALTIES = 10.0 ** np.arange(-4, 6, 0.5)
 SPIKE = 6.0  # standard deviations from the running median
 KNEE = 8.0  # times the step before it, that a step may be
+FEWEST_WINDOWS = 30  # of five rows, to tell the noise of a phase of life by
 MAD_TO_STD = 1.4826
 
 
@@ -49,8 +50,11 @@ def without_spikes(values: Floats) -> Floats:
 
 
 def robust_noise(units: list[Readings]) -> Floats:
-    """Of one reading, from what a cubic leaves of each five rows in a row. A knee spoils only a few of those."""
-    left = []
+    """Of one reading, from what a cubic leaves of each five rows in a row.
+
+    A knee passes for noise, so it is that of the quietest phase of life: the first, the middle or the last.
+    """
+    left, places = [], []
     for unit in units:
         if len(unit.ages) >= 5:
             rows = np.arange(len(unit.ages) - 4)[:, None] + np.arange(5)
@@ -58,9 +62,12 @@ def robust_noise(units: list[Readings]) -> Floats:
             ages /= np.ptp(ages, axis=1, keepdims=True) + 1e-300
             across = np.linalg.qr(roots[..., None] * ages[..., None] ** np.arange(4), mode="complete").Q[..., -1]
             left.append(np.einsum("wi,wid->wd", across * roots, unit.values[rows] - unit.values[0]))
+            places.append((rows[:, 0] + 0.5) / len(rows))
     if not left:
         return np.full(units[0].values.shape[1], np.inf)
-    return np.asarray(np.quantile(np.abs(np.concatenate(left)), 0.683, axis=0))
+    sizes, place = np.abs(np.concatenate(left)), np.concatenate(places)
+    halves = [rows for middle in (0.2, 0.5, 0.8) if (rows := np.abs(place - middle) <= 0.2).sum() >= FEWEST_WINDOWS]
+    return np.asarray(np.min([np.quantile(rows, 0.683, axis=0) for rows in (sizes, *(sizes[h] for h in halves))], 0))
 
 
 def smooth(units: list[Readings], keep_bend: bool = False) -> tuple[Floats, Floats]:

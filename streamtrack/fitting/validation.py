@@ -27,8 +27,11 @@ SPREADS = np.geomspace(0.01, 1, 41)
 USUAL_MISFIT = 6.0  # at least; twice what nearly all past units stayed under, if that is more
 FEW_UNITS_SPREAD = 0.4  # over their number: the least spread of the pace
 # What is tried, one field after another. A change is kept if it gains this many standard errors.
-CLEAR_GAIN, CLEAR_BEND = 1.0, 2.0
-FOR_LEVELS = Recipe(), {"noise": (0.4, 2.5), "likeness": (0.0, 0.95), "shrinkage": (0.06, 0.6), "depth": (0.7, 1.0)}
+CLEAR_GAIN = 2.0
+FOR_LEVELS = (
+    Recipe(),
+    {"noise": (0.4, 2.5, 6.0), "likeness": (0.0, 0.95), "shrinkage": (0.06, 0.6), "depth": (0.7, 1.0)},
+)
 FOR_FAILURES = Recipe(1.0, 0.5, 0.001, 1.0, 8), {"rank": (4, 6, 14), "shrinkage": (0.02, 0.2), "likeness": (0.0, 0.85)}
 
 
@@ -137,11 +140,11 @@ def choose(
     if straight is not None:
         plain = exam.of_straight(straight)
         mixed, straight_error = np.hstack([chosen, plain]), exam.median_error(plain)
-        if max(exam.gain(plain, chosen), exam.gain(plain, mixed)) < CLEAR_BEND:
+        if max(exam.gain(plain, chosen), exam.gain(plain, mixed)) < CLEAR_GAIN:
             return None, Validation(
                 "straight drift", exam.units, straight_error, exam.coverage(plain, 1e-3), straight_error
             )
-        if exam.gain(mixed, chosen) < CLEAR_GAIN:
+        if exam.gain(mixed, chosen) < CLEAR_GAIN / 2:
             chosen, method = mixed, "wear curves and straight drift"
         else:
             straight = None

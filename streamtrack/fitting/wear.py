@@ -16,6 +16,7 @@ from streamtrack.fitting.smoothing import POINTS, smooth, without_spikes
 
 MOST_UNITS = 400  # more add little, and every forecast would pay for them
 FAR_SHARE, FAR_UNITS = 0.1, 3  # the furthest level that is known was reached by this share of the units, and so many
+YOUNG = 0.5  # under this share of both the age and the wear of the most worn unit
 AGREEMENT = 0.8  # of all movement, that must be one way for it to be wear
 CLEAR_WEAR = 3.0  # standard deviations of a reading
 ROUNDS = 6
@@ -68,10 +69,13 @@ def lives_of(units: list[Readings]) -> Lives | None:
     side, start = float(np.sign(changes.sum())), float(np.median(curves[:, 0, 0]))
     furthest = (side * curves[..., 0]).max(axis=1)
     enough = min(max(round(FAR_SHARE * len(units)), FAR_UNITS), len(units))
-    far = float(np.sort(furthest)[-enough])
+    spans, leaders = np.array([unit.ages[-1] for unit in units]), np.argsort(-furthest)[:enough]
+    # Where hardly any unit is old, those few are all that is known of the end.
+    gone = furthest[leaders] - side * start
+    far = float(furthest[leaders[(spans[leaders] >= YOUNG * spans[leaders[0]]) | (gone >= YOUNG * gone[0])]].min())
     if abs(changes.sum()) <= AGREEMENT * np.abs(changes).sum() or far - side * start < CLEAR_WEAR * noise[0]:
         return None
-    lives = Lives(curves, np.array([unit.ages[-1] for unit in units]), noise, side, start, side * far)
+    lives = Lives(curves, spans, noise, side, start, side * far)
     return completed(lives, units, furthest < side * lives.level_at(NEARLY))
 
 

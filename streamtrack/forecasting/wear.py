@@ -1,9 +1,10 @@
 """Futures from the units that wore out before: their curves, given this unit's history."""
 
 from collections.abc import Callable
-from math import inf, log
+from math import inf
 
 import numpy as np
+from cython.cimports.libc.math import exp, log
 
 from streamtrack.clock import Floats
 from streamtrack.filters.base import Filter
@@ -27,7 +28,7 @@ class Wear(Futures):
     """
 
     def __init__(self, population: Population, members: list[Paths], age: float, above: float, below: float) -> None:
-        self.members, self.age, self.scale = members, age, 0.5 / population.pace_spread
+        self.members, self.age, self.spread = members, age, population.pace_spread
         levels = [(level, side) for level, side in ((above, 1.0), (below, -1.0)) if abs(level) < inf]
         times = []
         for paths in members:
@@ -36,21 +37,23 @@ class Wear(Futures):
         left = np.concatenate(times)
         left = left[left > 0] if np.sum(left > 0) >= FEWEST_ALIVE else np.full(1, IMMINENT * members[0].lives[0])
         logs = np.log(left[left < inf])
-        self.each, self.places = 0.5 / len(left), self.scale * logs
+        self.each, self.logs = 1.0 / len(left), logs
         self.pace = float(np.exp(logs.mean())) if len(logs) else float(members[0].lives[0])
         # The weight falls to none as the misfit goes from the usual to twice that.
         self.weight = min(max(2 - members[0].misfit / population.usual_misfit, 0.0), 1.0)
 
     def crossed_by(self, duration: float) -> float:
-        """The mean of the logistic functions, each as (1 + tanh) / 2."""
         if duration <= 0:
             return 0.0
-        return self.each * (len(self.places) + float(np.tanh(self.scale * log(duration) - self.places).sum()))
+        total, place = 0.0, log(duration)
+        for i in range(len(self.logs)):
+            total += 1 / (1 + exp(min((self.logs[i] - place) / self.spread, 700.0)))
+        return self.each * total
 
     def paths(self, durations: Floats) -> tuple[Floats, Floats]:
         count = len(self.members[0].lives)
         chances = (0.5 + 0.618034 * np.arange(count)) % 1
-        paces = (chances / (1 - chances))[:, None] ** (0.5 / self.scale)
+        paces = (chances / (1 - chances))[:, None] ** self.spread
         values = np.concatenate([paths.at(self.age + paces * durations) for paths in self.members])
         return np.full(len(values), 1 / len(values)), values
 

@@ -119,6 +119,15 @@ def test_what_cannot_be_fitted():
             fit(noise, **arguments)
 
 
+def test_one_sensor_to_failure_takes_plain_numbers():
+    fleet = [(t[t <= life], y[t <= life], life) for t, y, life in fleets.worn("crack", 4, readings=60)]
+    tracker = Tracker(model=fit(**fleets.columns(fleet), to_failure=True).model)
+    times, readings, life = fleet[0]
+    tracker.update(readings[0], 0)
+    tracker.update_many(readings[1:40], times[1:40])
+    assert tracker.time + tracker.forecast().quantile(0.5) == pytest.approx(life, rel=0.1)
+
+
 def test_a_condition_is_taken_out_of_one_sensor():
     rng, past = np.random.default_rng(0), fleets.columns(fleets.worn("crack", 4, readings=150))
     heat = np.sin(past["ts"] / 60 + past["keys"]) + rng.normal(0, 0.2, len(past["ts"]))

@@ -1,7 +1,9 @@
 import copy
 import json
 import pickle
+import runpy
 from functools import cache
+from pathlib import Path
 
 import fleets
 import numpy as np
@@ -74,6 +76,21 @@ def test_units_that_have_not_failed_count():
     assert np.mean(lives[lives < 950]) < 0.85 * lives.mean()  # what leaving them out would give
     assert learned.mean() == pytest.approx(lives.mean(), rel=0.04)
     assert np.abs(learned / lives - 1).mean() < 0.05
+
+
+def test_one_worn_unit_among_young_ones_shows_the_knee():
+    fleet = fleets.worn("knee", 9)
+    model = fit(**fleets.columns([fleet[0], *((t[:6], y[:6]) for t, y, _ in fleet[1:])])).model
+    error, held, _ = fleets.scores(lambda: Tracker(above=1, model=model), fleets.worn("knee", 10, seed=2))
+    assert error < 0.25
+    assert held > 0.8
+
+
+def test_the_example(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "replacement_plan.py"))
+    rows = [line.split()[-3:] for line in capsys.readouterr().out.splitlines()[2:]]
+    assert len(rows) == 5
+    assert all(max(inspect, replace) < expected for expected, inspect, replace in rows)
 
 
 def test_a_straight_fleet_keeps_the_straight_model():

@@ -1,0 +1,11 @@
+cimport cython
+from streamtrack.forecasting.futures cimport Futures
+
+
+cdef class Wear(Futures):
+    cdef list members
+    cdef double age, spread, each
+    cdef double[::1] logs
+
+    @cython.locals(i=Py_ssize_t, total=double, place=double)
+    cpdef double crossed_by(self, double duration) except -1
