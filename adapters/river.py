@@ -34,6 +34,7 @@ class LevelDriftDetector(base.DriftAndWarningDetector):
 
     The tracker follows the rule eta* of Burnashev and Tchamkerten (arXiv:1005.0616).
 
+    >>> import numpy as np
     >>> errors = np.random.default_rng(0).random(2100) < np.repeat([0.1, 0.5], [2000, 100])
     >>> detector = LevelDriftDetector(above=0.2)
     >>> [i for i, error in enumerate(errors) if detector.update(error) or detector.drift_detected]
@@ -74,6 +75,7 @@ class ChangeDriftDetector(base.DriftAndWarningDetector):
     After Romano, Eckley, Fearnhead and Rigaill (2023), "Fast online changepoint detection via functional pruning
     CUSUM statistics".
 
+    >>> import numpy as np
     >>> errors = np.random.default_rng(0).random(2100) < np.repeat([0.1, 0.5], [2000, 100])
     >>> detector = ChangeDriftDetector()
     >>> [i for i, error in enumerate(errors) if detector.update(error) or detector.drift_detected]

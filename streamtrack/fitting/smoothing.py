@@ -66,8 +66,9 @@ def robust_noise(units: list[Readings]) -> Floats:
     if not left:
         return np.full(units[0].values.shape[1], np.inf)
     sizes, place = np.abs(np.concatenate(left)), np.concatenate(places)
-    halves = [rows for middle in (0.2, 0.5, 0.8) if (rows := np.abs(place - middle) <= 0.2).sum() >= FEWEST_WINDOWS]
-    return np.asarray(np.min([np.quantile(rows, 0.683, axis=0) for rows in (sizes, *(sizes[h] for h in halves))], 0))
+    phases = [sizes[np.abs(place - middle) <= 0.2] for middle in (0.2, 0.5, 0.8)]
+    phases = [sizes, *(phase for phase in phases if len(phase) >= FEWEST_WINDOWS)]
+    return np.asarray(np.min([np.quantile(phase, 0.683, axis=0) for phase in phases], axis=0))
 
 
 def smooth(units: list[Readings], keep_bend: bool = False) -> tuple[Floats, Floats]:

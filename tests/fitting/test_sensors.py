@@ -56,7 +56,8 @@ def test_health_runs_from_one_to_zero_with_a_warning_before_the_alarm():
         notices.append(life - trace.events[0].time)
         assert trace.events[0].kind == "warning"
     assert (np.mean(starts), np.mean(ends)) == pytest.approx((1, 0), abs=0.15)
-    assert 10 < min(notices) <= max(notices) < 32
+    assert np.mean(notices) == pytest.approx(20, abs=3 * np.std(notices) / np.sqrt(12))
+    assert 10 < min(notices) <= max(notices) < 40  # from half the lead to twice it
 
 
 def test_every_form_of_input_gives_the_same():
