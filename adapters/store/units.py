@@ -4,7 +4,7 @@ What `Detector.to_bytes` would repeat for every key, the class, the settings and
 So a commit writes little but numbers, and restored trackers share their settings as new ones do. A kind with no layout
 is of format 1; its rows stay as they are until their keys next change.
 
-A part of a detector that counts its `changes`, as a history does, has a row of its own, written when that moves.
+A history's closed blocks have a row of their own, which is written only when their count of `changes` has moved.
 """
 
 import json
@@ -20,6 +20,7 @@ from streamtrack.adapters.records import to_json
 from streamtrack.adapters.store.database import damaged
 from streamtrack.clock import Clock
 from streamtrack.errors import InputError
+from streamtrack.forecasting.history import History
 from streamtrack.panel import Panel
 from streamtrack.state import Layout, codec
 from streamtrack.tracker import Tracker
@@ -185,7 +186,7 @@ class Codec:
 
 
 def _take_slow(parts: dict[str, Any]) -> dict[str, Any]:
-    return {name: parts.pop(name) for name in [name for name, part in parts.items() if hasattr(part, "changes")]}
+    return {name: parts.pop(name) for name in [name for name, part in parts.items() if type(part) is History]}
 
 
 def _marks(slow: dict[str, Any]) -> tuple[Any, ...]:
