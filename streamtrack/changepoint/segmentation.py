@@ -71,6 +71,11 @@ class Segmentation:
         shown = ", ".join(map(str, self.positions[:10])) + ", ..." * (len(self.positions) > 10)
         return f"Segmentation(positions=[{shown}])"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from streamtrack.changepoint.multiple import segment
+
+        return segment, (self.readings, self.times)  # its compiled parts cannot be pickled, and are soon found again
+
     @cached_property
     def positions(self) -> list[int]:
         """The `position` of each change, in order."""

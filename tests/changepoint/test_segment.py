@@ -1,3 +1,4 @@
+import pickle
 from datetime import datetime, timedelta
 from itertools import combinations, pairwise
 
@@ -183,7 +184,7 @@ def test_results_come_in_the_given_dates_and_as_a_data_frame():
     y = noise() + 9 * (ROW >= 80)
     found = segment(y, dates)
     y[:] = 0
-    [change] = found.changes
+    [change] = pickle.loads(pickle.dumps(found)).changes
     assert (change.change_time, change.time_interval()) == (dates[79], (dates[79], dates[79]))
     frame = pd.DataFrame(found.columns())
     assert frame.groupby("segment").reading.mean().tolist() == pytest.approx(frame.fitted.unique())
