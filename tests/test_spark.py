@@ -288,5 +288,30 @@ def test_the_manual_runs(spark, tmp_path, monkeypatch):
     assert rows_of(names["written"]) == rows_of(names["events"])
 
 
+def test_many_sensors_in_a_batch_and_in_a_stream(spark, tmp_path):
+    import fleets
+
+    from streamtrack.fit import fit
+
+    def table(fleet):
+        rows = fleets.columns(fleet)
+        return pa.table({"key": rows["keys"], "time": rows["ts"], **dict(zip(fleets.NAMES, rows["ys"].T, strict=True))})
+
+    past, now = table(fleets.engines(4)), table(fleets.engines(3, seed=1, missing=0.1))
+    found = fit(
+        past.select(fleets.NAMES), past["time"], keys=past["key"], conditions=fleets.NAMES[-2:], to_failure=True
+    )
+    template = Tracker(model=found.model, lead=20)
+    expected = sorted((event.key, event.time) for event in Fleet(template).update_many(now["key"], now, now["time"]))
+    (folder := tmp_path / "in").mkdir()
+    stream = spark.readStream.schema(spark.createDataFrame(now).schema).parquet(str(folder))
+    for at, rows in enumerate((now["time"].to_numpy() <= 60, now["time"].to_numpy() > 60)):
+        pq.write_table(now.filter(rows), folder / f"{at}.parquet")
+        writer = detect(stream, template, buckets=2).writeStream.option("checkpointLocation", str(tmp_path / "state"))
+        writer.trigger(availableNow=True).start(str(tmp_path / "out")).awaitTermination()
+    for events in (detect(spark.read.parquet(str(folder)), template), spark.read.parquet(str(tmp_path / "out"))):
+        assert sorted((row.key, row.time) for row in events.collect()) == expected != []
+
+
 if __name__ == "__main__":
     run_query(start_cluster(), Path(sys.argv[1]), fleet())

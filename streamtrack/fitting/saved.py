@@ -69,7 +69,11 @@ class Learned:
         return hash(self.saved["id"])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_saved, (self.saved,)
+        return _unpickle, (type(self), self.saved)  # a bound method would make cloudpickle copy this module's globals
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
+
+
+def _unpickle(kind: type[Learned], saved: dict[str, Any]) -> Learned:
+    return kind.from_saved(saved)
