@@ -64,12 +64,15 @@ class Store:
     def __init__(self, **series):
         self.series, self.ranges, self.status, self.warnings, self.most, self.skew = series, [], 200, [], 11_000, 0
 
+    def fails_at(self, t):
+        return False
+
     def __call__(self, request):
         form = dict(parse_qsl(request.body.decode()))
         first, last, step = round(1000 * float(form["start"])), round(1000 * float(form["end"])), int(form["step"][:-2])
         times = [at / 1000 for at in range(first, last + 1, step)]
         self.ranges.append(times)
-        if self.status != 200 or len(times) > self.most:
+        if self.status != 200 or len(times) > self.most or any(map(self.fails_at, times)):
             status = self.status if self.status != 200 else 422
             return status, b'{"status": "error", "errorType": "bad_data", "error": "no such function"}', {}
         samples = {
@@ -128,6 +131,14 @@ def test_outages_late_samples_and_partial_replies_lose_and_double_nothing(servic
     assert [steps - taken for steps, taken in counts(service).values()] == [0, 0, 0]
     assert service.service.feeds[0].counts.bad == 0
     assert any("a store is down" in line for line in service.said)
+
+
+def test_steps_at_which_the_query_fails_cost_only_themselves(service, web):
+    store, first = Store(a=lambda t: 1.0), time.time() // 60 * 60 - 3600
+    store.fails_at = lambda t: first <= t < first + 180
+    service.start(source(web(store), 'step = "1m"', 'backfill = "2h"')).take(1)
+    steps, taken = counts(service)["a"]
+    assert (steps >= 120, steps - taken) == (True, 3)
 
 
 def test_a_series_that_vanishes_is_stale_but_not_while_the_server_is_away(service, web):

@@ -188,6 +188,15 @@ class Query(Source):
             self.say(f"{error}; trying again")
         self.trouble, self.connected, self.behind = error, False, False
         self._back_off()
+        if error.status == HTTPStatus.UNPROCESSABLE_ENTITY and fetch.first == fetch.last > self.cursor:
+            self._pass_over(fetch.last)
+
+    def _pass_over(self, step: int) -> None:
+        """A query can fail at some steps for ever, as where a join matches twice. The rest must still be read."""
+        if self.failures > PARTIAL_TRIES or step <= self._refilled:
+            self.gap = self.cursor if self.gap is None and step > self._refilled else self.gap
+            self.cursor, self._retry_at = step, 0.0
+            self.behind = step < self.latest()
 
     def _back_off(self) -> None:
         self._retry_at = time.monotonic() + min(FIRST_WAIT * 2 ** min(self.failures, 10), LONGEST_WAIT)

@@ -1,0 +1,1 @@
+# Compiled as it stands: every commit runs `dump` over each field of each key that has changed.
