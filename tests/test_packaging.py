@@ -48,3 +48,4 @@ def test_it_installs_and_runs(way, clone, tmp_path):
     assert "crossed above 100" in run("track", "run.csv", "--above", 100)
     assert "tracker" in run("demo")
     assert (tmp_path / "streamtrack-demo.png").stat().st_size > 10_000
+    assert {"demo.toml", "base.html"} <= {path.name for path in programs.parent.rglob("adapters/live/**/*.*")}
