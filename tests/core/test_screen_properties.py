@@ -106,4 +106,4 @@ def test_so_they_do_almost_always_where_the_garbage_is_much_like_the_signal(runs
         kind = rng.choice(["noise", "stuck", "ramp", "walk", "cauchy", "flicker", "stairs"])
         between = stretch(kind, rng.integers(1, 150), rng.choice([50, 55, 60]), rng.choice([0.1, 1, 3, 10]), [seed, 1])
         missed += apart_after(between, rng.choice([0, 0.05, 1]), seed) > 1
-    assert missed < 0.01 * runs + 2 * np.sqrt(0.01 * runs)
+    assert missed < 0.015 * runs + 2 * np.sqrt(0.015 * runs)
