@@ -7,11 +7,12 @@ from streamtrack.forecasting.history cimport History
 from streamtrack.rule cimport Rule
 
 cdef double INFINITY, STANDS_FOR, STANDS_FOR_PEAKS, STANDS_ABOVE, FEWEST_READINGS, WAKE, SHORTEST_WAIT, STANDING_WAIT, LONGEST_WAIT
-cdef double LATEST_WAKE, WAKE_JITTERS, YOUNG_WAIT, GROWN_UP, CLEAR_JITTERS
+cdef double LATEST_WAKE, WAKE_JITTERS, YOUNG_WAIT, GROWN_UP, SETTLING, FALL, CLEAR_JITTERS
 cdef int LATELY
 
 
 cdef class Lookout:
+    cdef public bint fell
     cdef public double due, low, high
     cdef public int side
 
@@ -29,3 +30,4 @@ cdef class GivenLookout(Lookout):
 cdef double foresight(double age, double lead, double interval) noexcept
 cdef double stands_for(Forecast forecast) noexcept
 cdef double wake(Rule rule, Filter source, History history, Forecast forecast, int side) noexcept
+cdef double usual_move(Filter source, History history, Forecast forecast, int side) noexcept

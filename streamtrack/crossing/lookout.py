@@ -26,18 +26,21 @@ WAKE_JITTERS, LATELY = 4.0, 4  # standard deviations; and the latest quarter of 
 SHORTEST_WAIT, STANDING_WAIT = 1 / 64.0, 1.0  # leads between two forecasts: at least, and while a warning stands
 LONGEST_WAIT, YOUNG_WAIT = 2048.0, 0.5  # at most so many intervals or one lead, and this share of the stream's age
 WEAR_WAIT = 0.02  # that share where the forecast is from worn units, and can change much at one reading
+SETTLING = 20.0  # intervals between two forecasts while a warning stands, at least
+FALL = 10.0  # standard deviations of the estimate, which its jitter never covers
 CLEAR_JITTERS = 4.0
 
 
 class Lookout:
     """A side is 1 for the level above, and -1 for the one below."""
 
-    STATE = ("side", "due", "low", "high")
+    STATE = ("side", "due", "low", "high", "fell")
 
     def __init__(self) -> None:
         self.side = 0  # of the warning that stands
         self.due = 0.0  # the age at which to look again
         self.low, self.high = -INFINITY, INFINITY  # the estimates at which to look at once
+        self.fell = False  # the value has just fallen well back from a warning, which must then hold as a new one would
 
     def is_due(self, source: Filter) -> bool:
         return source.age >= self.due or not self.low < source.mean < self.high
@@ -59,13 +62,20 @@ class Lookout:
         longest = min(
             max(LONGEST_WAIT * source.interval, lead), (YOUNG_WAIT if rule.wear is None else WEAR_WAIT) * source.age
         )
-        if self.side != 0 and forecast.by(stands_for(forecast) * rule.lead) < STANDS_ABOVE * min(threshold, 0.5):
+        least = min(threshold, 0.5) * (1.0 if self.fell else STANDS_ABOVE)
+        self.fell = self.side != 0 and not self.low < source.mean < self.high
+        if self.side != 0 and forecast.by(stands_for(forecast) * rule.lead) < least:
             self.side = 0
         elif self.side == 0 and forecast.by(lead) >= threshold:
             self.side = likelier_side(rule, forecast)
         if self.side != 0:
-            self.due = source.age + min(max(STANDING_WAIT * lead, 16 * source.interval), longest)
-            self.low, self.high = -INFINITY, INFINITY
+            wait = 0.0 if self.fell else STANDING_WAIT * lead  # after a fall the forecast takes some readings to settle
+            self.due = source.age + min(max(wait, SETTLING * source.interval), longest)
+            # A value that falls well back, as a disk that is cleaned does, must not wait for that.
+            room = rule.above - source.mean if self.side > 0 else source.mean - rule.below
+            back = max(abs(room), usual_move(source, history, forecast, -self.side), FALL * source.jitter())
+            self.low = source.mean - back if self.side > 0 else -INFINITY
+            self.high = source.mean + back if self.side < 0 else INFINITY
             return 0
         timed = source.age >= self.due
         self.due = source.age + self.wait(forecast, lead, threshold, longest)
@@ -127,10 +137,14 @@ class GivenLookout(Lookout):
 def wake(rule: Rule, source: Filter, history: History | None, forecast: Forecast, side: int) -> float:
     """How far the estimate may move toward a side unwatched. Its own jitter and its seasons are no news."""
     room = rule.above - source.mean if side > 0 else source.mean - rule.below
+    return max(WAKE * room, min(usual_move(source, history, forecast, side), LATEST_WAKE * room))
+
+
+def usual_move(source: Filter, history: History | None, forecast: Forecast, side: int) -> float:
     usual = WAKE_JITTERS * source.jitter()
     if history is not None and forecast.seasonal:
         usual = max(usual, history.recent.furthest(side, history.recent.size // LATELY) - side * source.mean)
-    return max(WAKE * room, min(usual, LATEST_WAKE * room))
+    return usual
 
 
 def stands_for(forecast: Forecast) -> float:

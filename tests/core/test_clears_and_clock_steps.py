@@ -55,3 +55,10 @@ def test_a_series_with_an_index_of_dates_has_those_times():
     (event,) = Tracker(above=29.5).update_many(series)
     assert event.time == series.index[30]
     assert Tracker(above=29.5).trace(series).events == [event]
+
+
+def test_an_alarm_with_a_long_lead_clears_soon_after_the_disk_is_cleaned():
+    ys = np.r_[50 + 0.01 * np.arange(4600), 50 + 0.01 * np.arange(300)] + np.random.default_rng(0).normal(0, 0.3, 4900)
+    events = Tracker(above=90, lead=864, clears=True).update_many(ys)
+    assert [event.kind for event in events] == ["warning", "crossed", "cleared"]
+    assert 4600 < events[-1].time < 4630
