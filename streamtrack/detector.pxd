@@ -8,6 +8,7 @@ cdef class Detector:
     cdef public object clock
     cdef public double now
     cdef public long long count
+    cdef bint takes_rows
 
     cdef bint step(self, double y, double t) except -1
     cdef object event(self, double y)
@@ -20,7 +21,8 @@ cdef class Detector:
     cdef int admit(self, object clock, double t, bint timed) except -1
 
     @cython.locals(plain=bint, reading=double, seconds=double)
-    cpdef object update(self, object y, object t=*)
+    cpdef object update(self, object y, object t=*, object noise=*)
+    cdef object update_row(self, object y, object t, object noise)
 
     @cython.locals(i=Py_ssize_t, timed=bint, tracing=bint)
     cdef int run(self, const double[::1] ys, const double[:] ts, Py_ssize_t first_index, list events,

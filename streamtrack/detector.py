@@ -44,6 +44,7 @@ class Detector:
         self.clock: Any = None  # a Clock from the first reading on
         self.now = 0.0  # the latest time, as the core counts it
         self.count = 0  # readings so far, missing ones included
+        self.takes_rows = False  # of several sensors, in place of single readings
 
     # What a subclass provides.
 
@@ -95,6 +96,10 @@ class Detector:
         self.now = t if timed else 0.0
         return 0
 
+    def update_row(self, y: Any, t: Any, noise: Any) -> Any:
+        """`update` for a reading with a noise of its own, or for any while `takes_rows` is set."""
+        raise InputError("only a tracker takes a reading's own noise")
+
     def skip(self, ys: Any, ts: Any, first: int) -> int:
         """Pass over rows of a batch that can neither fire nor leave a mark. Return the first that is left."""
         return first
@@ -109,8 +114,14 @@ class Detector:
         """The time of the latest reading, written as it was given."""
         return None if self.clock is None else self.clock.label(self.now)
 
-    def update(self, y: Any, t: Any = None) -> Any:
-        """Take one reading and return an event or None. None and NaN are missing readings: only time passes."""
+    def update(self, y: Any, t: Any = None, noise: Any = None) -> Any:
+        """Take one reading and return an event or None. None and NaN are missing readings: only time passes.
+
+        For a tracker, `noise` is this reading's own standard deviation, and a model with sensors takes a mapping or a
+        row of them.
+        """
+        if self.takes_rows or (noise is not None and noise == noise):
+            return self.update_row(y, t, noise)
         if isinstance(y, float) or (y.bit_length() < 64 if type(y) is int else type(y) in PLAIN_NUMBERS):
             reading = float(y)
             if abs(reading) > LIMIT:

@@ -17,7 +17,6 @@ cdef class Tracker(Detector):
     cdef readonly Alarm alarm
     cdef public double started
 
-    cpdef object update(self, object y, object t=*, object noise=*)
     @cython.final
     cdef inline double calibrate(self, double y, double t) noexcept
     cdef int equip(self, Rule rule) except -1

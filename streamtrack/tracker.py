@@ -75,6 +75,7 @@ class Tracker(Detector):
         self.equip(Rule(above, below, model, confidence, lead, rearm, clear, clears, trend))
 
     def equip(self, rule: Rule) -> int:
+        self.takes_rows = rule.has_sensors
         self.screen: Screen | None = screen_for(rule.filter_model)
         self.filter: Filter = filter_for(rule.filter_model)
         if rule.directions > 0:
@@ -86,16 +87,10 @@ class Tracker(Detector):
 
     # A reading's way.
 
-    def update(self, y: Any, t: Any = None, noise: Any = None) -> Any:
-        """Take one reading and return an event or None. None and NaN are missing readings: only time passes.
-
-        `noise` is this reading's own standard deviation. A model with sensors takes a mapping or a row of them.
-        """
+    def update_row(self, y: Any, t: Any, noise: Any) -> Any:
         if self.alarm.rule.has_sensors:
             events = self.update_many([y], None if t is None else [t], noise=noise)
             return events[0] if events else None
-        if noise is None or noise != noise:
-            return Detector.update(self, y, t)
         y, noise = read_reading(y), number("noise", noise, least=0)
         seconds, clock = (1.0, NUMBERS) if t is None else read_time(t, self.clock or NUMBERS)
         self.admit(clock, seconds, t is not None)

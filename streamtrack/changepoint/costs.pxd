@@ -4,7 +4,6 @@ cdef double INFINITY, ROUNDING
 
 
 @cython.final
-@cython.no_gc
 cdef class Moments:
     cdef readonly Py_ssize_t start, stop, count
     cdef readonly double weight, time, mean, time_squares, products, squares
@@ -21,7 +20,6 @@ cdef class Moments:
 
 
 @cython.final
-@cython.no_gc
 cdef class Cost:
     cdef readonly double slope_penalty, short_penalty
 

@@ -13,7 +13,6 @@ cdef double beyond(double value, double noise) noexcept
 
 
 @cython.final
-@cython.no_gc
 cdef class Splits:
     cdef public double[::1] hull
     cdef public Py_ssize_t lower, upper, best

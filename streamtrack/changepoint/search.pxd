@@ -7,7 +7,6 @@ cdef Py_ssize_t WAIT, SETTLED
 
 
 @cython.final
-@cython.no_gc
 cdef class Start:
     cdef Py_ssize_t edge
     cdef Moments segment

@@ -5,7 +5,6 @@ cdef double VAGUE, FIRST_REVIEW, REVIEW_GROWTH, PLAUSIBLE, LEAST_WALK, SUM_ROUND
 
 
 @cython.final
-@cython.no_gc
 cdef class Trend:
     cdef public double[84] bank
     cdef public double origin, then, pace, last, move, resolution, n, review, chosen, share, gain

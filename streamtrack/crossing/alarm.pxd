@@ -13,7 +13,6 @@ cdef double CLEAR_DIGITS, COUNTS_CLUSTER
 
 
 @cython.final
-@cython.no_gc
 cdef class Alarm:
     cdef readonly Rule rule
     cdef Passage passage

@@ -8,7 +8,6 @@ cdef double SURE_DRIFT, YOUNG_SURE_DRIFT, FEWEST_FOR_DRIFT, MOST_SQUARED, TINY
 
 
 @cython.final
-@cython.no_gc
 cdef class Bank:
     cdef readonly ModeSet modes
     cdef public double level[ROOM]

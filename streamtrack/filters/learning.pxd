@@ -11,7 +11,6 @@ cdef double RELATIVE_ROUNDING
 
 
 @cython.final
-@cython.no_gc
 cdef class LearningFilter(Filter):
     cdef public signed char until_mix, started, referenced
     cdef unsigned char exact, drift_given, learns_volatility

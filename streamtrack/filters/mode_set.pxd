@@ -5,7 +5,6 @@ cdef enum:
 
 
 @cython.final
-@cython.no_gc
 cdef class ModeSet:
     cdef readonly Py_ssize_t size, first_lingering
     cdef readonly long long checksum

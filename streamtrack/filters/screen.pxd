@@ -12,7 +12,6 @@ cdef int bits_set(int bits) noexcept
 
 
 @cython.final
-@cython.no_gc
 cdef class Screen:
     cdef readonly Window window
     cdef public double total, outliers, code, suspected_code, quiet_evidence, mean_change, mean_square

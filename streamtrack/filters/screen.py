@@ -133,7 +133,8 @@ class Screen:
             self.mean_change += (change + 1e-140 - self.mean_change) * pace  # the speck keeps denormal numbers away
             self.mean_square += (change * change + 1e-280 - self.mean_square) * pace
             ratio = (change * change + least_variance) / (source.change_variance() + 1e-300)
-            self.quiet_evidence = max(self.quiet_evidence + 0.5 * (LOG_QUIET - (QUIET - 1) * min(ratio, 1e9)), 0.0)
+            evidence = self.quiet_evidence + 0.5 * (LOG_QUIET - (QUIET - 1) * min(ratio, 1e9))
+            self.quiet_evidence = 0.5 * (evidence + fabs(evidence))  # no less than 0, without a branch to mispredict
         self.votes = max(self.votes - 1, 0)
         if self.run:
             self.note_code(window.values[1])

@@ -44,7 +44,6 @@ cdef class Window:
 
 
 @cython.final
-@cython.no_gc
 cdef class Line:
     cdef Window window
     cdef double times[ROOM]

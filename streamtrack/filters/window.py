@@ -88,7 +88,7 @@ class Window:
         return (self.rejected >> i) & 1 != 0
 
     def is_count(self, i: int) -> bool:
-        return 0 <= self.values[i] <= SMALL_COUNT and self.values[i] == floor(self.values[i])
+        return self.values[i] == floor(self.values[i]) and 0 <= self.values[i] <= SMALL_COUNT
 
     def holds_counts(self, count: int) -> bool:
         """Whether most of the latest readings, the very latest and the latest step are small whole numbers."""

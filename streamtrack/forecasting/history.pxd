@@ -6,7 +6,6 @@ cdef double INFINITY, NAN, HOURLY, FINEST, ENDLESS
 cdef Py_ssize_t LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, SHORT_CYCLE
 
 
-@cython.no_gc
 cdef class Blocks:
     cdef object numbers
     cdef double* cells
@@ -19,7 +18,6 @@ cdef class Blocks:
 
 
 @cython.final
-@cython.no_gc
 cdef class Life(Blocks):
     cdef public double per_block, count, age_sum, reading_sum
 
@@ -31,7 +29,6 @@ cdef class Life(Blocks):
 
 
 @cython.final
-@cython.no_gc
 cdef class Recent(Blocks):
     cdef public double start, width, count, reading_sum, low, high
 
