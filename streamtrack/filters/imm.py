@@ -127,7 +127,13 @@ class Bank:
         self.elapsed, self.steps = self.elapsed + dt, self.steps + steps
         per_age = 1 / (self.readings + HEAD_START)
         per_age4, given_gain = per_age * per_age * per_age * per_age, modes.rate * dt
-        for j in range(modes.size):
+        for j in range(modes.first_changing):  # these have g = w = 0
+            carried = self.covariance[j] + dt * self.slope_variance[j]
+            gain = modes.process_share[j] * self.scale[j] * steps + given_gain
+            self.level_variance[j] += dt * (self.covariance[j] + carried) + gain
+            self.covariance[j] = carried
+            self.level[j] += dt * self.slope[j]
+        for j in range(modes.first_changing, modes.size):
             grown = (modes.growth[j] + modes.power[j] * per_age) * growing
             keep, reach = 1 + grown, dt * (1 + 0.5 * grown)
             slope_noise = (modes.slope_noise[j] + modes.bends[j] * per_age4) * self.scale[j] * (steps * per_interval)

@@ -6,7 +6,7 @@ cdef enum:
 
 @cython.final
 cdef class ModeSet:
-    cdef readonly Py_ssize_t size, first_lingering
+    cdef readonly Py_ssize_t size, first_changing, first_lingering
     cdef readonly long long checksum
     cdef readonly bint scale_given
     cdef readonly double noise_variance, rate, drift, drift_variance

@@ -35,6 +35,8 @@ class ModeSet:
         self.slope_noise, self.bends = [m.slope_noise for m in modes], [m.bends**4 for m in modes]
         self.growth, self.power = [m.growth for m in modes], [m.power for m in modes]
         self.autocorrelation = [m.autocorrelation if model.noise is None else 0.0 for m in modes]
+        changing = [j for j, m in enumerate(modes) if m.slope_noise or m.bends or m.growth or m.power]
+        self.first_changing = min(changing, default=self.size) // 2 * 2  # the loops take two modes at a time
         self.first_lingering = min([j for j in range(self.size) if self.autocorrelation[j]], default=self.size)
         both = self.scale_given and bool(model.noise or model.volatility)
         self.per_noise = [
