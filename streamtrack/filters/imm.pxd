@@ -1,6 +1,8 @@
 cimport cython
 from streamtrack.filters.mode_set cimport ROOM, ModeSet
 
+ctypedef double PerMode[ROOM]  # Cython 3.1 takes no named size in `locals`
+
 cdef Py_ssize_t CAPACITY
 cdef double MEMORY, SAMPLE_AFTER_JUMP, HEAD_START, LONGEST_GROWTH, LINGERS_FOR, FADED_AFTER, BETWEEN_MODES, LEAST_PROBABILITY
 cdef double FEWEST_CHANGES, SCALE_RATIO
@@ -34,8 +36,8 @@ cdef class Bank:
     cpdef void mix(self, double interval, double switched) noexcept
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
     cpdef void summarise(self) noexcept
-    @cython.locals(j=Py_ssize_t, size=Py_ssize_t, modes=ModeSet, with_level=double[ROOM], with_slope=double[ROOM],
-                   precision=double[ROOM], innovation=double[ROOM], squared=double[ROOM])
+    @cython.locals(j=Py_ssize_t, size=Py_ssize_t, modes=ModeSet, with_level=PerMode, with_slope=PerMode,
+                   precision=PerMode, innovation=PerMode, squared=PerMode)
     cpdef void update(self, double y, double precision_variance, double own_variance=*) noexcept
     @cython.locals(j=Py_ssize_t)
     cpdef void combine(self) noexcept

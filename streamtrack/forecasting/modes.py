@@ -83,7 +83,7 @@ class Modes(Futures):
             speed = fabs(piece.drift) + sqrt(piece.drift_variance) + rate / room + (slope_noise * room / 3) ** (1.0 / 3)
             travel = room / speed if speed > 0 else 1.0
             piece.pace = log1p(growth * travel) / growth if growth > 0 else travel
-            # A slope_noiseing or growing drift acts, over the time to the level, like a fixed one that is less certain.
+            # A wandering or growing drift acts, over the time to the level, like a fixed one that is less certain.
             piece.drift_variance += slope_noise * piece.pace / 3
             piece.rate, piece.growth = rate * piece.pace / travel, growth
             piece.horizon = 1e24 * travel
