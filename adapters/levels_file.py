@@ -12,6 +12,7 @@ from streamtrack.adapters.files.arrays import Column
 from streamtrack.adapters.files.cells import NoRowsError
 from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence
 from streamtrack.adapters.files.opening import Opened, naming_errors, open_table
+from streamtrack.adapters.files.text import EncodingError
 from streamtrack.adapters.files.vocabulary import MEASURES, REMARK_NAMES
 from streamtrack.errors import InputError
 from streamtrack.levels import MODEL_COLUMNS, RULE_COLUMNS
@@ -28,8 +29,8 @@ def read_levels(path: Path | str) -> list[dict[str, Any]]:
             table, text = open_table(Opened(str(path), stack), ReadOptions(), sought=SETTINGS)
         except NoRowsError:
             raise InputError("it needs a header, such as key,above, and a row for each key") from None
-        except InputError as error:  # the options that it would name are those of the recording
-            raise InputError(re.sub("name its encoding with.*", "save it as UTF-8", str(error))) from None
+        except EncodingError as error:  # --encoding is for the recording, and not for this table
+            raise InputError(f"{error.cause}: save it as UTF-8") from None
         table.keep_subheadings()  # a first key with a mistyped level looks like one
         names = [re.sub("[- ]", "_", name.strip().lower()) for name in table.names]
         everything = range(len(names))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import fields
+from datetime import date, time
 from functools import cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamtrack.errors import InputError
+from streamtrack.events import StopEvent
 
+CHANGED = "changed"  # the kind of a change detector's event
 WORDS = {"warning": "about to cross", "crossed": "crossed", "cleared": "cleared, no longer"}
 
 
@@ -30,7 +33,7 @@ def event_id(*facts: object) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
-    if not hasattr(value, "isoformat"):
+    if not isinstance(value, date | time):
         raise InputError(f"only text, numbers, dates and tuples of them can be saved, not {value!r:.40}")
     return value.isoformat()
 
@@ -48,9 +51,13 @@ def event_fields(event: Any) -> dict[str, Any]:
     return {name: getattr(event, name) for name in _field_names(event.__class__)}
 
 
+def kind_of(event: Any) -> str:
+    return event.kind if isinstance(event, StopEvent) else CHANGED
+
+
 def what_happened(event: Any, detector: Any) -> str:
-    if not hasattr(event, "level"):
-        return "changed"
+    if not isinstance(event, StopEvent):
+        return CHANGED
     return f"{WORDS[event.kind]} {side_of(event.level, detector)}"
 
 

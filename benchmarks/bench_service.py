@@ -27,8 +27,8 @@ from harness import Comparison
 
 from streamtrack.adapters.live.rules_file import read_rules
 from streamtrack.adapters.live.service import Service
-from streamtrack.adapters.live.sources.matrix import key_of
 from streamtrack.adapters.live.sources.prometheus import SAMPLES
+from streamtrack.adapters.live.sources.prometheus.matrix import key_of
 
 SHARE = float(os.environ.get("STREAMTRACK_BENCH_SHARE", 1))
 BACKFILLED, CURRENT = round(1000 * SHARE), round(10_000 * SHARE)

@@ -1,6 +1,7 @@
 """Lengths of time as people type them: 3d, 90m, 1h30m, or a plain number."""
 
 import re
+from typing import Literal
 
 from streamtrack.clock import Clock
 from streamtrack.errors import InputError, number
@@ -12,9 +13,10 @@ UNITS = {
     3600.0: ("h", "hour", "hours"),
     86400.0: ("d", "day", "days"),
     604800.0: ("w", "week", "weeks"),
-    31556952.0: ("y", "year", "years"),
+    31557600.0: ("y", "year", "years"),  # Julian: 365.25 days
 }
 SECONDS_IN = {name: seconds for seconds, names in UNITS.items() for name in names}
+TimeUnit = Literal["ms", "s", "min", "hour", "day", "week", "year"]  # those that a `--time-unit` can name
 PART = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+) ?([a-z]+) ?")
 
 
@@ -27,10 +29,19 @@ def parse_duration(option: str, text: str, dated: bool, plain_unit: float = 1.0)
     else:
         return number(option, plain, least=0) * plain_unit
     if not parts or PART.sub("", text) or any(unit not in SECONDS_IN for _, unit in parts):
-        raise InputError(f"{option} must be a number, or a duration such as 90m, 12h, 3d or 1w, not {text!r:.40}")
+        raise InputError(
+            f"{option} must be a number, or a duration such as 90m, 12h, 3d or 1w, not {text!r:.40}", setting=option
+        )
     if not dated:
-        raise InputError(f"{option} {text} needs dates, and these times are plain numbers: give it in their unit")
+        raise InputError(
+            f"{option} {text} needs dates, and these times are plain numbers: give it in their unit", setting=option
+        )
     return number(option, sum(float(count) * SECONDS_IN[unit] for count, unit in parts))
+
+
+def has_unit(text: str) -> bool:
+    """Whether a duration is one that needs times that are dates."""
+    return text[-1:].isalpha()
 
 
 def duration_text(length: float, clock: Clock) -> str:

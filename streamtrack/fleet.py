@@ -12,7 +12,7 @@ import numpy as np
 from streamtrack.batch import Batch, Keys, read_keys
 from streamtrack.clock import NUMBERS, Clock, Duration, Time, read_duration, read_time, read_times
 from streamtrack.detector import Detector
-from streamtrack.errors import InputError, number
+from streamtrack.errors import InputError, at_index, number
 from streamtrack.readings import dated_index, read_readings, sliceable
 from streamtrack.rows import batch_of, reduced, run_rows, sensors_of
 from streamtrack.standing import Standing, rank
@@ -136,7 +136,7 @@ class Fleet:
         for i in range(len(codes)):
             code = codes[i]
             if not 0 <= code < len(members):
-                raise InputError(f"at index {i}: the key's code {code} has no name")
+                raise at_index(i, f"the key's code {code} has no name")
             t = ts[i] if timed else 1.0
             stepped = stepping and steps[i] != 0
             if not t >= latest[code] and not (stepped and members[code] is not None):  # a first row, or a step back
@@ -149,7 +149,7 @@ class Fleet:
                         detector = recruits[key] = self.recruit(key, len(recruits))
                     detector.require_next(clock, max(t, detector.now) if stepped else t, timed)
                 except InputError as error:
-                    raise InputError(f"at index {i}{'' if key is None else f', key {key!r:.60}'}: {error}") from None
+                    raise at_index(i, error, key) from None
                 members[code] = detector
             latest[code] = t
         self.detectors.update(recruits)

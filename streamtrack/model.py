@@ -75,23 +75,23 @@ class Model:
         periods = {number("a season", read_duration("a season", period), positive=True) for period in self.seasons}
         object.__setattr__(self, "seasons", tuple(sorted(periods)))
         if self.seasons and self.drift is not None:
-            raise InputError("seasons need a drift that is learned: leave the drift open")
+            raise InputError("seasons need a drift that is learned: leave the drift open", setting="drift")
         for name, kind in LEARNED.items():
             if not isinstance(getattr(self, name), kind | None):
                 raise InputError(f"{name} comes from `fit`, and cannot be {getattr(self, name)!r:.40}")
         if self.has_health != (self.sensors is not None and self.sensors.projection is not None):
             raise InputError("the wear and the sensors of runs to failure belong together")
         if self.scale == 0:
-            raise InputError("scale must not be 0: such a sensor says nothing of the hidden value")
+            raise InputError("scale must not be 0: such a sensor says nothing of the hidden value", setting="scale")
         if self.drift_std and self.drift is None:
-            raise InputError("drift_std needs a drift to be the spread around")
+            raise InputError("drift_std needs a drift to be the spread around", setting="drift_std")
         if self.wiener not in (True, False) or self.spikes not in (True, False, None):
             raise InputError(
                 f"wiener and spikes must be True or False, not {self.wiener!r:.40} and {self.spikes!r:.40}"
             )
         if self.start_time is not None:
             if self.start is None:
-                raise InputError("start_time needs a start: the hidden value at that time")
+                raise InputError("start_time needs a start: the hidden value at that time", setting="start_time")
             read_time(self.start_time)
 
     def _check(self, name: str, least: float) -> None:
@@ -118,6 +118,12 @@ class Model:
         if self.wear is None:
             return self
         return replace(self, drift=None, drift_std=0.0, volatility=None, noise=None, wear=None, sensors=None)
+
+    def overridden(self, **given: Any) -> Self:
+        """With these fields in place of its own. A drift is then exact, and a drift or a volatility ends the wear."""
+        implied: dict[str, Any] = {"drift_std": 0.0} if "drift" in given else {}
+        implied |= {"wear": None} if "drift" in given or "volatility" in given else {}
+        return replace(self, **implied | given)
 
     def rescale_time(self, factor: float) -> Self:
         """The same model for times `factor` times as large: 3600 turns a model per hour into one per second."""

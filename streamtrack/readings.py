@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamtrack.clock import Floats
-from streamtrack.errors import LARGEST, InputError
+from streamtrack.clock import Floats, Timeline
+from streamtrack.errors import LARGEST, InputError, at_index
 
 PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.int16, np.bool_})
 
@@ -33,7 +33,7 @@ def sliceable(name: str, column: Any) -> Any:
         return column.array
     if isinstance(column, str | bytes | Mapping | set) or len(getattr(column, "shape", (0,))) != 1:
         raise InputError(f"{name} must be one column, such as a list or a one-dimensional array")
-    if isinstance(column, list | tuple | range) or hasattr(column, "__array__") or hasattr(column, "clock"):
+    if isinstance(column, list | tuple | range | Timeline) or hasattr(column, "__array__"):
         return column
     if not isinstance(column, Iterable):
         raise InputError(f"{name} must be a column, such as a list or an array, not {column!r:.40}")
@@ -69,5 +69,5 @@ def read_readings(ys: Any, first_index: int = 0, check_size: bool = True) -> Flo
         try:
             values.append(read_reading(y))
         except InputError as error:
-            raise InputError(f"at index {index}: {error}") from None
+            raise at_index(index, error) from None
     return np.array(values, dtype=np.float64)

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamtrack.batch import NOISE, RENEWED, SENSORS, Batch, extras_of
 from streamtrack.clock import Floats, read_times
-from streamtrack.errors import InputError
+from streamtrack.errors import InputError, at_index
 from streamtrack.readings import dated_index, read_readings, sliceable
 
 
@@ -62,7 +62,7 @@ def reduced(detector: Any, batch: Batch) -> Rows:
         wanted = "one reading" if sensors is None else f"the columns {', '.join(sensors.columns):.200}"
         raise InputError(f"the model takes {wanted} in each row")
     if (negative := np.flatnonzero(extras[:, NOISE] < 0)).size:
-        raise InputError(f"at index {negative[0]}: noise must be at least 0, not {extras[negative[0], NOISE]:g}")
+        raise at_index(negative[0], f"noise must be at least 0, not {extras[negative[0], NOISE]:g}")
     noise, renewed = extras[:, NOISE], extras[:, RENEWED] > 0
     if sensors is None:
         readings = read_readings(batch.readings)

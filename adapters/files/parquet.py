@@ -15,6 +15,7 @@ from streamtrack.adapters.files.marks import marked
 from streamtrack.errors import InputError
 
 ROWS = 65_536
+BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 class ParquetTable(Table):
@@ -59,7 +60,7 @@ def _as_cells(column: Column, as_text: bool) -> Column:
     if not as_text and (pa.types.is_float64(kind) or pa.types.is_integer(kind) or pa.types.is_timestamp(kind)):
         return column
     stored = kind.value_type if pa.types.is_dictionary(kind) else kind
-    if isinstance(stored, pa.BaseExtensionType) or "binary" in str(stored):
+    if isinstance(stored, pa.BaseExtensionType) or stored in BINARY or pa.types.is_fixed_size_binary(stored):
         return arrays.texts([_spelled(cell) for cell in column.to_pylist()])
     return arrays.as_text(column)
 

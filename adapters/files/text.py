@@ -13,7 +13,12 @@ from streamtrack.errors import InputError
 BLOCK = 1 << 21  # characters read at a time
 MAX_LINE = 1 << 20
 BOM = "\ufeff"
-NAME_THE_ENCODING = "name its encoding with --encoding, such as --encoding cp1252 or --encoding utf-16"
+
+
+class EncodingError(InputError):
+    def __init__(self, cause: str) -> None:
+        advice = "name its encoding with --encoding, such as --encoding cp1252 or --encoding utf-16"
+        super().__init__(f"{cause}: {advice}", cause=cause)
 
 
 class Block(NamedTuple):
@@ -66,7 +71,7 @@ class Text:
         try:
             return self._reader.read(size)
         except UnicodeError:
-            raise InputError(f"this is not {self.encoding} text: {NAME_THE_ENCODING}") from None
+            raise EncodingError(f"this is not {self.encoding} text") from None
 
     def __iter__(self) -> Iterator[Block]:
         line, checksum, rest, fresh = 1, 0, "", self.head
@@ -93,9 +98,9 @@ class Text:
             data = text.encode()
         except UnicodeEncodeError as error:
             line += text.count("\n", 0, error.start)
-            raise InputError(f"line {line} is not {self.encoding} text: {NAME_THE_ENCODING}") from None
+            raise EncodingError(f"line {line} is not {self.encoding} text") from None
         if line == 1 and b"\0" in data[:8]:
-            raise InputError(f"line 1 is not {self.encoding} text: {NAME_THE_ENCODING}")
+            raise EncodingError(f"line 1 is not {self.encoding} text")
         return data
 
 

@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from streamtrack.adapters.live.rules import SERIES_SILENT, SOURCE_DOWN, Stream
-from streamtrack.adapters.records import Record, event_fields, event_id, side_of, to_json
+from streamtrack.adapters.records import Record, event_fields, event_id, kind_of, side_of, to_json
 from streamtrack.adapters.store.book import Book
 from streamtrack.adapters.store.ledger import Alert, AlertName, Ledger
 from streamtrack.clock import read_time
@@ -23,7 +23,7 @@ from streamtrack.events import StopEvent
 from streamtrack.panel import UNNAMED, Panel
 from streamtrack.standing import rounded_time
 
-MEASUREMENTS = ("level", "estimate", "reading", "expected", "soonest", "latest")
+MEASUREMENTS = ("estimate", "reading", "expected", "soonest", "latest")  # which only a reading can give an event
 
 
 class Alerts:
@@ -117,7 +117,7 @@ class Alerts:
         self.ledger.set_alert(name, None)
 
     def _announce(self, rule: str, event: Any) -> None:
-        name, kind = AlertName(self.book.name, event.key, rule), getattr(event, "kind", "changed")
+        name, kind = AlertName(self.book.name, event.key, rule), kind_of(event)
         before = self.ledger.alerts.get(name)
         if before and before.event["kind"] == "cleared":
             self.ledger.set_alert(name, before := None)
@@ -151,7 +151,8 @@ class Alerts:
         return self.stream.labels_of(key) | dict(self._rules[rule].labels)
 
     def _applies(self, name: AlertName) -> bool:
-        return name.key in self.book.fleet and name.rule in getattr(self.book.fleet[name.key], "members", ())
+        panel = self.book.fleet.detectors.get(name.key)
+        return isinstance(panel, Panel) and name.rule in panel.members
 
     def _trackers(self) -> Iterator[tuple[Any, str, Any]]:
         for key, panel in self.book.fleet.detectors.items() if self.stream.name != UNNAMED else ():
@@ -167,7 +168,7 @@ def end(ledger: Ledger, name: AlertName, why: str) -> None:
         return
     if held:
         _queue(ledger, event, history=True)
-    cleared = event | dict.fromkeys(event.keys() & MEASUREMENTS[1:]) | {"id": event_id(event["id"]), "time": _now()}
+    cleared = event | dict.fromkeys(event.keys() & MEASUREMENTS) | {"id": event_id(event["id"]), "time": _now()}
     text = f"{_title(name.rule, name.key)}is cleared, since {why}"
     _queue(ledger, cleared | {"kind": "cleared", "previous": event["kind"], "text": text}, history=held)
 
@@ -186,7 +187,7 @@ def _title(rule: str, key: Any) -> str:
 
 def _sentence(event: Any, detector: Any) -> str:
     now, clock = read_time(event.time)
-    if not hasattr(event, "level"):
+    if not isinstance(event, StopEvent):
         return f"has changed by {event.size:.4g}, after {clock.text(read_time(event.change_time)[0])}"
     level, estimate = f"{side_of(event.level, detector)} {event.level:.15g}", f"estimate {event.estimate:.6g}"
     if event.kind != "warning":

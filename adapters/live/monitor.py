@@ -154,7 +154,7 @@ class Monitor:
             events = self.fleet.update_batch(batch) if len(batch) else []
         except InputError as error:  # as for a time before the model's start. A refused batch has changed nothing
             if len(batch) == 1:
-                self.counts.refuse(1, str(error).removeprefix("at index 0").lstrip(",: "))
+                self.counts.refuse(1, error.cause)
             else:
                 self._feed(_compact(batch[: len(batch) // 2]))
                 self._feed(_compact(batch[len(batch) // 2 :]))

@@ -92,11 +92,11 @@ class Serving:
 
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:
-            raise InputError(f"--metrics-port must be from 0 to 65535, not {self.port}")
+            raise InputError(f"--metrics-port must be from 0 to 65535, not {self.port}", setting="metrics_port")
         if self.most_keys < 0:
-            raise InputError(f"--metrics-keys must be at least 0, not {self.most_keys}")
+            raise InputError(f"--metrics-keys must be at least 0, not {self.most_keys}", setting="metrics_keys")
         if self.url is not None and not re.fullmatch(r"https?://[\w.:-]+(/[\w.~/-]*)?", self.url, re.ASCII):
-            raise InputError("url must be the address of the page, such as https://watch.example.org")
+            raise InputError("url must be the address of the page, such as https://watch.example.org", setting="url")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from datetime import date, datetime
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any, NamedTuple
 
 from streamtrack.adapters.live import sinks, sources
@@ -12,7 +13,7 @@ from streamtrack.adapters.live.settings import RulesError, Table
 from streamtrack.adapters.live.sinks.console import ConsoleSettings
 from streamtrack.adapters.model_file import read_model
 from streamtrack.changepoint.online import ChangeDetector, ShiryaevDetector
-from streamtrack.durations import SECONDS_IN, parse_duration
+from streamtrack.durations import SECONDS_IN, has_unit, parse_duration
 from streamtrack.errors import InputError
 from streamtrack.fleet import MAX_KEYS
 from streamtrack.model import Model
@@ -68,10 +69,11 @@ def _by_name(tables: list[Table], read: Any, default: str | None = None) -> dict
 
 def _of_its_kind(table: Table, package: Any) -> Any:
     """The settings of a source or a sink, read by the module of the one kind that it names."""
-    kinds = [kind for kind in package.KINDS if kind in table.values]
+    known = [module.name for module in iter_modules(package.__path__)]
+    kinds = [kind for kind in known if kind in table.values]
     if len(kinds) != 1:
         found = f"; it has {', '.join(table.values) or 'nothing'!s:.100}"
-        table.fault("", f"it needs exactly one of the settings {', '.join(package.KINDS)}{found}")
+        table.fault("", f"it needs exactly one of the settings {', '.join(known)}{found}")
         return None
     try:
         module = import_module(f"{package.__name__}.{kinds[0]}")
@@ -128,7 +130,7 @@ def _rule(table: Table, name: str, streams: dict[str, Any]) -> Placed | None:
 
     if template is None or stream is None:
         return None
-    settings, model = stream.source, getattr(template, "model", Model())
+    settings, model = stream.source, template.model if isinstance(template, Tracker) else Model()
     with table.at("field" if field else "model"):
         if field is not None:
             settings = settings.rereading(lambda options: replace(options, value=field), field)
@@ -160,7 +162,7 @@ def _tracker(table: Table) -> tuple[Tracker, bool]:
         value = table.get(name, str, float, list, default=[])
         periods += value if isinstance(value, list) else [value]
     if unit is not None and unit not in SECONDS_IN:
-        raise InputError("time_unit must be ms, s, min, hour, day, week or year")
+        raise InputError("time_unit must be ms, s, min, hour, day, week or year", setting="time_unit")
     per_unit = SECONDS_IN[unit or "s"]
 
     def seconds(name: str, duration: Any) -> float:
@@ -172,10 +174,8 @@ def _tracker(table: Table) -> tuple[Tracker, bool]:
     given = {each.name: getattr(scaled, each.name) for each in fields(Model) if each.name in given}
     given |= {"seasons": [seconds("season", period) for period in periods]} if periods else {}
     given |= {} if start_time is None else {"start_time": start_time}
-    given |= {"drift_std": given.get("drift_std", 0.0)} if "drift" in given else {}
-    given |= {"wear": None} if "drift" in given or "volatility" in given else {}
-    model = replace(base, **given)
-    dated = per_second or unit is not None or any(str(each)[-1:].isalpha() for each in (lead, *periods))
+    model = base.overridden(**given)
+    dated = per_second or unit is not None or any(has_unit(str(each)) for each in (lead, *periods))
     return Tracker(model=model, lead=seconds("lead", lead), clears=True, **settings), dated
 
 

@@ -12,7 +12,7 @@ from streamtrack.adapters.live.alerts import end
 from streamtrack.adapters.live.feed import Feed
 from streamtrack.adapters.live.rules import Rules, Stream
 from streamtrack.adapters.live.runner import Runner
-from streamtrack.adapters.live.settings import as_setting
+from streamtrack.adapters.live.settings import RulesError, as_setting
 from streamtrack.adapters.live.sinks import Outlet, Show, Sink, SinkSettings
 from streamtrack.adapters.live.sources import Counts, Inlet, Say, Source
 from streamtrack.adapters.store.database import Database
@@ -68,7 +68,7 @@ class Service:
             self._equip(rules)
         except (InputError, OSError) as error:
             self.reload_failed = True
-            for fault in getattr(error, "faults", [error]):
+            for fault in error.faults if isinstance(error, RulesError) else [error]:
                 self.say(str(fault))
             self.say("The rules were not reloaded, and the old ones go on")
             return
@@ -200,5 +200,6 @@ def _described(stream: Stream) -> str:
 
 
 def _kind(described: str) -> str:
+    """Of a source as a state's header names it. Version 0.1.0 stored only that text, with the topics in it."""
     source, _, how = described.rpartition(" read by ")
     return f"{'MQTT' if source.startswith('MQTT topics') else source} {how}"

@@ -121,12 +121,11 @@ class Table:
 
     @contextmanager
     def at(self, name: str = "") -> Iterator[None]:
-        """Note an error as a fault of this setting, or else of the first that its message names."""
+        """Note an error as a fault of this setting, or else of the one that the error is about."""
         try:
             yield
         except InputError as error:
-            named = (word for word in re.findall(r"\w+", str(error)) if word in self.values)
-            self.fault(name or next(named, ""), as_setting(str(error)))
+            self.fault(name or error.setting, as_setting(str(error)))
         except OSError as error:
             self.fault(name, f"{error.filename}: {error.strerror}")
 

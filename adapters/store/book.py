@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from streamtrack.adapters.records import Record, event_fields, event_id, to_json, what_happened
+from streamtrack.adapters.records import Record, event_fields, event_id, kind_of, to_json, what_happened
 from streamtrack.adapters.store.database import Changes, Database
 from streamtrack.adapters.store.units import Codec, Note, Saved
 from streamtrack.clock import Clock, read_time
 from streamtrack.fleet import Fleet
 from streamtrack.ordering import ReorderBuffer
+from streamtrack.tracker import Tracker
 
 if TYPE_CHECKING:
     from streamtrack.adapters.store.ledger import Ledger
@@ -57,8 +58,8 @@ class Book:
         """Queue an event. Its id rests on its key's own readings alone, so any run over them gives the same."""
         fields, detector = event_fields(event), self.fleet[event.key]
         note, seconds = self.note(event.key), read_time(event.time)[0]
-        cleared = fields.get("kind") == "cleared"
-        if getattr(detector, "clears", False):
+        cleared = kind_of(event) == "cleared"
+        if isinstance(detector, Tracker) and detector.clears:
             fields["state"] = "cleared" if cleared else "alarmed"
             if not cleared and not math.isnan(note.level) and note.level != event.level:
                 self.add(replace(event, level=note.level, kind="cleared"))  # it has jumped across a band

@@ -215,7 +215,7 @@ def _read_kind(kind: dict[str, Any], template: Any) -> Kind:
 
 
 def _require_same_model(saved: Any, template: Any) -> None:
-    if not hasattr(saved, "retuned"):
+    if not isinstance(saved, Tracker):
         raise InputError(f"it was made with other settings, {saved.settings()}: use those, or a new state file")
     if saved.model.to_dict(True) != template.model.to_dict(True):
         was, now = (f"{tracker.model.to_dict(True) or 'all learned'!s:.200}" for tracker in (saved, template))

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 
 from streamtrack.batch import Batch, by_key
 from streamtrack.changepoint import Change, ChangeDetector, ChangeEvent, ChangePoint, Segmentation, locate, segment
 from streamtrack.cli.figure import check_plot_file, figure
-from streamtrack.cli.model_options import SECONDS
 from streamtrack.cli.output import JsonFlag, Numeral, PlotFile, cell, precise, print_json, print_table, say
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.durations import SECONDS_IN, TimeUnit
 from streamtrack.errors import InputError, chance, number
 from streamtrack.fleet import MAX_KEYS, Fleet
 
@@ -55,7 +55,7 @@ def changepoint(
     online: bool = False,
     in_drift: bool = False,
     credible: float = 0.9,
-    time_unit: Literal["ms", "s", "min", "hour", "day", "week", "year"] | None = None,
+    time_unit: TimeUnit | None = None,
     single: LocateOptions | None = None,
     every: OnlineOptions | None = None,
     source: SourceOptions | None = None,
@@ -89,7 +89,7 @@ def changepoint(
     with (source or SourceOptions()).open(file) as recording:
         if time_unit and not recording.dated:
             raise InputError("--time-unit applies to dates, and these times are plain numbers")
-        unit = SECONDS[time_unit or "s"]
+        unit = SECONDS_IN[time_unit or "s"]
         if online:
             _list_changes(replay(recording), Fleet(detector, max_keys=every.max_keys), unit, json, plot)
         elif in_drift or one != LocateOptions():

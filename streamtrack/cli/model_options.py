@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 from cyclopts import Parameter
 
 from streamtrack.adapters.files import ReadOptions
 from streamtrack.adapters.model_file import read_model
-from streamtrack.durations import parse_duration
+from streamtrack.durations import SECONDS_IN, TimeUnit, parse_duration
 from streamtrack.errors import InputError
 from streamtrack.model import TIME_POWERS, Model
 from streamtrack.tracker import Tracker
 
 Options = TypeVar("Options", bound=ReadOptions)
-SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "hour": 3600.0, "day": 86400.0, "week": 604800.0, "year": 31557600.0}
 
 
 @Parameter(name="*", group="Model")
@@ -38,12 +37,12 @@ class ModelOptions:
     "The period of a cycle that the value is known to have, such as 1d. Repeat it for several. Others are found."
     model: Path | None = None
     "A model file that `streamtrack fit` wrote. Other model options override its fields."
-    time_unit: Literal["ms", "s", "min", "hour", "day", "week", "year"] | None = None
+    time_unit: TimeUnit | None = None
     "Where the times are dates: the unit of time in these options and in results. Seconds by default."
 
     @property
     def seconds_per_unit(self) -> float:
-        return SECONDS[self.time_unit or "s"]
+        return SECONDS_IN[self.time_unit or "s"]
 
     def build(self, dated: bool = False) -> Model:
         """The model in the core's units, in which dates count in seconds."""
@@ -53,12 +52,10 @@ class ModelOptions:
         given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         replace(Model(), **given)  # so that a refusal shows the value as it was typed
         given = {name: value if name == "spikes" else self.to_core(name, value) for name, value in given.items()}
-        given |= {"drift_std": 0.0} if self.drift is not None else {}
-        given |= {"wear": None} if self.drift is not None or self.volatility is not None else {}
         if self.season:
             given["seasons"] = [parse_duration("--season", text, dated, self.seconds_per_unit) for text in self.season]
         base = self._from_file(dated)
-        return replace(base, **given, wiener=self.wiener or base.wiener)
+        return base.overridden(**given, wiener=self.wiener or base.wiener)
 
     def to_core(self, name: str, value: float) -> float:
         """A setting given per `--time-unit`, as the core counts it."""

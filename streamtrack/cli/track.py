@@ -66,7 +66,7 @@ def track(
     def reopen(position: Any) -> Any:
         if queried is None:
             return source.open(file, resumable=state is not None, position=position, buffer=ReorderBuffer())
-        from streamtrack.adapters.live.sources.query_recording import QueryRecording
+        from streamtrack.adapters.live.sources.prometheus.recording import QueryRecording
 
         return QueryRecording(queried, position, say)
 

@@ -16,7 +16,7 @@ from streamtrack.cli.fleet_options import FleetOptions
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.query_options import QueryOptions
 from streamtrack.cli.source_options import SourceOptions
-from streamtrack.durations import parse_duration
+from streamtrack.durations import has_unit, parse_duration
 from streamtrack.errors import InputError, number
 from streamtrack.panel import UNNAMED
 
@@ -88,7 +88,7 @@ class Flags:
     def _counts_in_seconds(self) -> bool:
         """Whether the options need dates. They are checked again once the times show."""
         durations = [self.rule.lead or "0", *(self.model.season or ())]
-        return self.model.time_unit is not None or any(text[-1:].isalpha() for text in durations)
+        return self.model.time_unit is not None or any(map(has_unit, durations))
 
     def _check(self, dated: bool) -> None:
         self.model.build(dated)

@@ -5,8 +5,8 @@ import warnings
 
 import atheris
 
-with atheris.instrument_imports(include=["streamtrack.adapters.live.sources.matrix"]):
-    from streamtrack.adapters.live.sources.matrix import error_of, key_of, labels_of, read_reply
+with atheris.instrument_imports(include=["streamtrack.adapters.live.sources.prometheus.matrix"]):
+    from streamtrack.adapters.live.sources.prometheus.matrix import error_of, key_of, labels_of, read_reply
 
 # Random bytes are seldom JSON, so most inputs only fill the gaps of a frame.
 WHOLE = b'{"status":"success","data":{"resultType":"matrix","result":%b}}'

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from running import EXACT, program, records
 
 from streamtrack import InputError
-from streamtrack.adapters.live.sources.matrix import key_of, labels_of, read_reply
+from streamtrack.adapters.live.sources.prometheus.matrix import key_of, labels_of, read_reply
 
 LABELS = st.dictionaries(
     st.sampled_from(["__name__", "values", "a.b", "job"]), st.text('"\\{}[],=:\nvalues é', max_size=12)

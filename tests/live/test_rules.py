@@ -1,5 +1,6 @@
 """Rules files: their faults, several rules on one series, backfill, reloading and silence."""
 
+import json
 import signal
 import sqlite3
 from contextlib import closing, suppress
@@ -12,9 +13,11 @@ from running import EXACT as EXACT_FLAGS
 from running import csv, until
 
 from streamtrack import InputError, Model, Tracker
+from streamtrack.adapters.live import sinks, sources
 from streamtrack.adapters.live.rules_file import read_rules
 from streamtrack.adapters.store import SavedFleet, read_events
 from streamtrack.changepoint import ChangeDetector
+from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.panel import Panel
 
 EXACT = "drift = 0\nvolatility = 1\nnoise = 0\n"
@@ -79,6 +82,89 @@ def test_check_names_every_fault_with_its_line(cli, tmp_path, log):
     assert cli("watch", "--rules", path, "--check").status == 0
     assert not (tmp_path / "state.db").exists()
     assert "belong in that file" in cli("watch", "--rules", path, "--above", 3).err
+
+
+def test_a_fault_has_the_line_of_its_setting_whatever_words_its_message_has(cli, tmp_path, log):
+    text = SOURCE + rule("A", "above = 1", 'lead = "1d"', "noise = -1") + rule("B", "above = 1", 'time_unit = "above"')
+    (path := tmp_path / "rules.toml").write_text(text)
+    said = cli("watch", "--rules", path, "--check").err
+    assert "line 10, rule 'A': noise must be at least 0" in said
+    assert "line 14, rule 'B': time_unit must be" in said
+
+
+def test_flags_and_a_rules_file_make_the_same_model(tmp_path, log):
+    settings = ["above = 1", "drift = 2", "noise = 1", 'time_unit = "year"', 'lead = "1y"']
+    (path := tmp_path / "rules.toml").write_text(SOURCE + rule("A", *settings))
+    options = ModelOptions(drift=2, noise=1, time_unit="year")
+    flags = RuleOptions(lead="1").tracker(1, None, options, dated=True, clears=True)
+    assert read_rules(path).streams[0].rules[0].template.settings() == flags.settings()
+
+
+NEW_SOURCE = """
+from dataclasses import dataclass
+import numpy as np
+from streamtrack.adapters.live.sources import Source, SourceSettings
+from streamtrack.adapters.store.units import Form
+from streamtrack.batch import Batch, read_keys
+
+@dataclass(frozen=True)
+class Settings(SourceSettings):
+    step: float
+
+    def open(self, inlet):
+        return Ramp(self.step, inlet)
+
+class Ramp(Source):
+    position = 0
+
+    def __init__(self, rise, inlet):
+        super().__init__(inlet)
+        self.rise, self.position = rise, inlet.saved or 0
+
+    def poll(self, timeout):
+        self.position += 1
+        return [(Form(), Batch(np.array([self.rise * self.position]), keys=read_keys(["ramp"])))]
+
+def read(table):
+    return Settings(table.get("ramp", float))
+"""
+NEW_SINK = """
+from dataclasses import dataclass
+from pathlib import Path
+from streamtrack.adapters.live.sinks import Sink, SinkSettings
+
+@dataclass(frozen=True)
+class Settings(SinkSettings):
+    path: Path
+    cursor = "diary"
+
+    def open(self, outlet):
+        return Diary(self.path, outlet)
+
+class Diary(Sink):
+    def __init__(self, path, outlet):
+        super().__init__("diary", "diary", outlet)
+        self.path = path
+
+    def pump(self):
+        news, last = self.news(self.ledger.handed[self.cursor], 100)
+        with self.path.open("a") as file:
+            file.writelines(record.line for _, record in news)
+        self.ledger.handed[self.cursor] = last
+
+def read(table):
+    return Settings(table.file("diary"))
+"""
+
+
+def test_a_kind_of_source_or_sink_is_one_new_file(service, tmp_path, monkeypatch):
+    for package, kind, text in ((sources, "ramp", NEW_SOURCE), (sinks, "diary", NEW_SINK)):
+        (tmp_path / kind).mkdir()
+        (tmp_path / kind / f"{kind}.py").write_text(text)
+        monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path / kind)])
+    service.start('[[source]]\nramp = 2\n[[sink]]\ndiary = "diary.json"\n' + rule("High", "above = 9", EXACT))
+    service.until(lambda: service.events)
+    assert json.loads((tmp_path / "diary.json").read_text())["reading"] == 10
 
 
 NAMES = """name source field match key labels above below lead season seasons model time_unit start start_time

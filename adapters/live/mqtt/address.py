@@ -77,7 +77,10 @@ def read_connection(table: Table, broker: Broker) -> tuple[BrokerOptions, Login]
             raise InputError("a password needs a username")
         if options.ca_file or options.cert_file:
             if broker.scheme != "mqtts":
-                raise InputError("--ca-file and --cert-file need an address with mqtts://")
+                raise InputError(
+                    "--ca-file and --cert-file need an address with mqtts://",
+                    setting="ca_file" if options.ca_file else "cert_file",
+                )
             tls_context(options.ca_file, options.cert_file)
         if not login.username and login.read() and table.shared.setdefault(CREDENTIALS, broker) != broker:
             raise InputError(f"{login} are for the first broker alone: give this one a username and a password_env")

@@ -41,9 +41,11 @@ class MessageParser:
     def __init__(self, options: ReadOptions) -> None:
         for name in ("separator", "date_order", "sheet", "encoding"):
             if getattr(options, name) is not None:
-                raise InputError(f"--{name.replace('_', '-')} is for files: messages are UTF-8 numbers or JSON")
+                raise InputError(
+                    f"--{name.replace('_', '-')} is for files: messages are UTF-8 numbers or JSON", setting=name
+                )
         if options.epoch == "excel":
-            raise InputError("--epoch excel is for files")
+            raise InputError("--epoch excel is for files", setting="epoch")
         self.options = options
         self.key_fields = [] if options.key == "none" else (options.key or "topic").split(",")
         self.missing = {*MISSING, *(marker.lower() for marker in options.missing)}

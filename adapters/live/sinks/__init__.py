@@ -1,7 +1,7 @@
 """Where events go. Each sink has a cursor in the ledger, so none waits for another, and a kill loses nothing.
 
-A kind of sink is a module that `KINDS` names, after the setting that selects it in a rules file. Its `read(table)`
-gives `SinkSettings`, and those open a `Sink`.
+Each module here is a kind of sink, and is named after the setting that selects it in a rules file. Its `read(table)`
+gives `SinkSettings`, and those open a `Sink`. Nothing else lists the kinds. One that posts over HTTP is a `Courier`.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,8 +10,6 @@ from typing import NamedTuple, TypeAlias
 from streamtrack.adapters.live.sources import Say
 from streamtrack.adapters.records import Record
 from streamtrack.adapters.store.ledger import Ledger
-
-KINDS = ("alertmanager", "webhook", "mqtt", "console")
 
 Show: TypeAlias = Callable[[Sequence[Record], bool], None]  # prints events, as JSON or in words
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from streamtrack.adapters.live.courier import Courier, Parcel
 from streamtrack.adapters.live.rules import with_labels
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.live.sinks import Outlet, Sink, SinkSettings
-from streamtrack.adapters.live.sinks.courier import Courier, Parcel
 from streamtrack.adapters.live.web import Endpoint, series_url
 from streamtrack.adapters.records import event_id, to_json
 from streamtrack.adapters.store.ledger import AlertName

@@ -4,9 +4,9 @@ import hmac
 import json
 from dataclasses import dataclass
 
+from streamtrack.adapters.live.courier import Courier, Parcel
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.live.sinks import Outlet, Sink, SinkSettings
-from streamtrack.adapters.live.sinks.courier import Courier, Parcel
 from streamtrack.adapters.live.web import Endpoint, Secret, series_url
 from streamtrack.adapters.records import Record, event_id, to_json
 from streamtrack.errors import InputError

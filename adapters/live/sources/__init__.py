@@ -1,7 +1,7 @@
 """Where readings come from.
 
-A kind of source is a module that `KINDS` names, after the setting that selects it in a rules file. Its `read(table)`
-gives `SourceSettings`, and those open a `Source`.
+Each module or package here is a kind of source, and is named after the setting that selects it in a rules file. Its
+`read(table)` gives `SourceSettings`, and those open a `Source`. Nothing else lists the kinds.
 """
 
 import math
@@ -10,12 +10,11 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from streamtrack.adapters.files import ReadOptions
+from streamtrack.adapters.files.tally import counted
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch
 from streamtrack.errors import InputError
-
-KINDS = ("file", "mqtt", "prometheus", "simulated")
 
 Say: TypeAlias = Callable[[str], None]
 Arrivals: TypeAlias = list[tuple[Form, Batch]]  # each batch has keys
@@ -39,7 +38,7 @@ class Counts:
         self.problem = problem
 
     def __str__(self) -> str:
-        taken = f"{self.taken:,} reading{'s' * (self.taken != 1)} ({self.missing:,} missing)"
+        taken = f"{counted(self.taken, 'reading')} ({self.missing:,} missing)"
         return f"{taken}, {self.bad:,} bad, {self.late:,} late, {self.repeated:,} repeated"
 
 

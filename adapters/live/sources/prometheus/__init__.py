@@ -17,7 +17,7 @@ import numpy as np
 from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.live.sources import Arrivals, Inlet, Source, SourceSettings
-from streamtrack.adapters.live.sources.matrix import Reply, error_of, labels_of, read_reply
+from streamtrack.adapters.live.sources.prometheus.matrix import Reply, error_of, labels_of, read_reply
 from streamtrack.adapters.live.web import Endpoint, RequestError
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch
@@ -52,12 +52,12 @@ class QuerySettings(SourceSettings):
 
     def __post_init__(self) -> None:
         if not self.query.strip():
-            raise InputError("it needs a --query, in PromQL")
+            raise InputError("it needs a --query, in PromQL", setting="query")
         if not 0.001 <= self.step <= 366 * DAY:
-            raise InputError("--step must be from 1ms to a year")
+            raise InputError("--step must be from 1ms to a year", setting="step")
         for name in ("backfill", "delay", "late"):
             if (getattr(self, name) or 0) > min(MOST_STEPS * self.step, 50 * 366 * DAY):
-                raise InputError(f"--{name} must be at most {MOST_STEPS:,} steps, and 50 years")
+                raise InputError(f"--{name} must be at most {MOST_STEPS:,} steps, and 50 years", setting=name)
 
     def __str__(self) -> str:
         return f"the query {' '.join(self.query.split())}"

@@ -16,8 +16,8 @@ from streamtrack.adapters.files import ReadOptions
 from streamtrack.adapters.files.opening import FORMATS, GZIP
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.live.sources import Arrivals, Inlet, Source, SourceSettings, read_options
-from streamtrack.adapters.live.sources.lines import CHUNK, LineSource, StandardInput
-from streamtrack.adapters.live.sources.rotated import Part, rotated
+from streamtrack.adapters.live.sources.file.lines import CHUNK, LineSource, StandardInput
+from streamtrack.adapters.live.sources.file.rotated import Part, rotated
 from streamtrack.errors import InputError
 
 NAP = 0.02  # seconds between looks at a quiet file
