@@ -1,4 +1,4 @@
-"""The measured tables of docs/change-points.md. Name any of `risks`, `level`, `alarms` and `delay`, or none for all."""
+"""The change points in docs/accuracy.md. Name any of `risks`, `level`, `alarms` and `delay`, or none for all."""
 
 import copy
 import math

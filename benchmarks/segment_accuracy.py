@@ -1,4 +1,4 @@
-"""The measured tables of `segment` in docs/change-points.md, and the check on the constants of `selection`.
+"""The figures of `segment` in docs/accuracy.md, and the check on the constants of `selection`.
 
 python benchmarks/segment_accuracy.py false
 python benchmarks/segment_accuracy.py positions

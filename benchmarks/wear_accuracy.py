@@ -1,7 +1,7 @@
 """Time left from past units, on public fleets: `python benchmarks/wear_accuracy.py FOLDER [FLEET ...]`.
 
 FOLDER holds FLEET.csv (unit, time, reading) with lives.csv, and C-MAPSS as turbofan_fd00N_{train,test,answers}.csv.
-docs/wear.md has the protocol and the sources.
+docs/accuracy.md has the protocol and the sources.
 """
 
 import sys

@@ -1,10 +1,12 @@
-"""The manual's snippets, the docstrings' examples and the short example programs all run."""
+"""The manual's snippets and commands, the docstrings' examples and the short example programs all run."""
 
 import doctest
 import importlib
 import pkgutil
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,11 @@ def snippets(page):
     return [block for block in blocks if not block.startswith("# needs Spark")]  # the Spark tests run those
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
 def test_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -37,10 +44,30 @@ def test_snippets(page, tmp_path, monkeypatch):
         exec(compile(block, page.name, "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) < 17_000
+
+
+def test_the_guide_runs_on_the_sample_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / "sample_data.py"), run_name="__main__")
+    guide = (ROOT / "docs" / "guide.md").read_text(encoding="utf-8")
+    Path("rules.toml").write_text(re.search(r"```toml\n(.*?)```", guide, re.S)[1])
+    commands = re.findall(r"^    streamtrack (.*)", guide, re.M)
+    # The others need the reader's own engines, or a Prometheus.
+    commands = [each for each in commands if "m.json" not in each and not each.endswith("rules.toml")]
+    assert len(commands) > 8
+    for command in commands:
+        done = subprocess.run(f'"{sys.executable}" -m streamtrack {command}', shell=True, capture_output=True)
+        assert done.returncode == 0, (command, done.stderr)
 
 
 def test_docstrings(tmp_path, monkeypatch):
