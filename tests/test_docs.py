@@ -56,6 +56,7 @@ def test_the_manual_is_short():
     assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) < 17_000
 
 
+@pytest.mark.slow
 def test_the_guide_runs_on_the_sample_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / "sample_data.py"), run_name="__main__")
