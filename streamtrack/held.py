@@ -17,6 +17,7 @@ Row: TypeAlias = tuple[float, ...]  # the time, the reading, the reference, the 
 
 HEADER = struct.Struct("<6I2iQ4d")
 FORMAT = 2  # in the first number's lowest byte; the rest of it counts the extras of a row
+STRETCH = 7  # numbers, as taken.py has them
 FORMAT_1 = struct.Struct("<11d")  # the latest time, the usual step, how many rows are held, and room for two
 FORMAT_1_STEPS = 100.0  # it has no record of its rows, so any row this near its latest may be a repeat
 
@@ -24,7 +25,7 @@ FORMAT_1_STEPS = 100.0  # it has no record of its rows, so any row this near its
 class Held:
     """It exists only while a key's rows are out of the ordinary."""
 
-    __slots__ = ("candidates", "doubted", "expected", "score", "suspected", "tied")
+    __slots__ = ("candidates", "doubted", "expected", "pace_from", "score", "suspected", "tied")
 
     def __init__(self) -> None:
         self.doubted: list[Row] = []  # new rows whose time is yet to be confirmed
@@ -32,6 +33,7 @@ class Held:
         self.candidates = 0  # the stretches that the latest of those may belong to, as bits
         self.score = 0  # the signs that they are new, less those that they are repeats
         self.expected = 0  # within a repeat, the stretch that comes next
+        self.pace_from: tuple[float, float] | None = None  # a time and the wall clock's, since which the two agree
         self.tied: dict[float, None] = {}  # further readings at the latest time; infinity for a missing one
 
 
@@ -78,7 +80,7 @@ def _from_format_2(data: bytes) -> Saved:
     numbers = struct.unpack_from(f"<{count + tied}d", data, HEADER.size)
     rows: list[Any] = [numbers[at : at + width] for at in range(0, count, width)]
     held.doubted, held.suspected, held.tied = rows[:doubted], rows[doubted:], dict.fromkeys(numbers[count:])
-    stretches = np.frombuffer(data, "<f8", size // 8, HEADER.size + 8 * len(numbers)).reshape(-1, 6)
+    stretches = np.frombuffer(data, "<f8", size // 8, HEADER.size + 8 * len(numbers)).reshape(-1, STRETCH)
     return Saved(fields[9:], held, unmerged, stretches)
 
 
@@ -89,6 +91,6 @@ def _from_format_1(data: bytes) -> Saved:
         raise ValueError("too many rows")
     held = Held()
     held.doubted = [numbers[3:7], numbers[7:]][: int(count)]
-    recent = latest - FORMAT_1_STEPS * usual, latest, math.inf, -math.inf, math.inf, FORMAT_1_STEPS
-    stretches = np.array([recent] * (latest > -math.inf)).reshape(-1, 6)
+    recent = latest - FORMAT_1_STEPS * usual, latest, math.inf, -math.inf, math.inf, FORMAT_1_STEPS, 0.0
+    stretches = np.array([recent] * (latest > -math.inf)).reshape(-1, STRETCH)
     return Saved((latest, usual, -math.inf, 0.0), held, 0, stretches)

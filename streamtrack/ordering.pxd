@@ -33,7 +33,9 @@ cdef class ReorderBuffer:
 
     @cython.locals(t=double, y=double, fitting=cython.ulonglong, ending=Py_ssize_t)
     cdef check_for_repeat(self, Py_ssize_t slot, held, tuple row)
-    cdef end_suspected(self, Py_ssize_t slot, held, bint caught_up)
+    cdef bint is_proven(self, Py_ssize_t slot, Py_ssize_t stretch, list rows) except -1
+    cdef bint keeps_pace(self, Py_ssize_t slot, held, double t) except -1
+    cdef end_suspected(self, Py_ssize_t slot, held)
     cdef set_aside(self, Py_ssize_t slot, held, signed char verdict)
     cdef acquit(self, Py_ssize_t slot, held)
     cdef check_time(self, Py_ssize_t slot, held, tuple row)

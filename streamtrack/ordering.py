@@ -5,12 +5,14 @@ A row that is out of the ordinary is asked two questions, and waits where only l
     has it come before?         taken.py remembers enough of each key's rows to tell
     is its time to be believed? timing.py knows gaps, wild times, late rows and clocks that step
 
-Every answer rests on the key's own rows alone, so it does not matter how the stream is cut into batches or runs.
+Every answer rests on the key's own rows, so it does not matter how the stream is cut into batches or runs. The wall
+clock only spares a live sensor the wait.
 """
 
 import struct
 import time
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +31,14 @@ WILD, REPEATED, UNDECIDED = timing.WILD, timing.REPEATED, timing.UNDECIDED
 # Suspected rows score +1 for each sign that they are new, and -1 for each row that is known. Neither proves it alone:
 # a second export may have a hole, and rounded readings match by chance.
 NEW_AT, REPEATED_AT = 2, -3
-MOST_SUSPECTED, MOST_TIED = 10_000, 1000  # for each key
+# A coarse sensor that restarts its uptime matches its earlier rows half of the time. So a match counts by itself only
+# among so many different readings in the latest rows. Otherwise it takes the checksum too, over so many changes
+# of the reading, or over so many rows.
+VARIETY, LATEST_ROWS, STILL_ROWS = 12, 24, 1000
+# Repeats come in a burst. Rows are new if they keep pace with the wall clock for so many seconds and usual steps, to
+# within so many seconds and this share.
+LIVE_SECONDS, LIVE_STEPS, LIVE_SLACK, LIVE_SHARE = 20.0, 3.5, 2.0, 0.1
+MOST_SUSPECTED, MOST_TIED = 10_000, 1000  # for each key. Rows wait longer while nothing speaks for a repeat
 
 
 class Verdict(NamedTuple):
@@ -210,7 +219,10 @@ class ReorderBuffer:
     def check_for_repeat(self, slot: int, held: Held, row: Row) -> None:
         t, y = row[0], row[1]
         latest = self.clocks.latest(slot)
-        fitting, ending = self.taken.fitting(slot, t, y), self.taken.ending_with(slot, t, y, held.expected)
+        fitting, ending = self.taken.fitting(slot, t, y), self.taken.ending_with(slot, t, y, held.expected, None)
+        coarse = ending >= 0 and _is_coarse(held.suspected)
+        if coarse:
+            ending = self.taken.ending_with(slot, t, y, held.expected, held.suspected)
         newest = self.taken.count(slot) - 1
         if self.distinct and t == latest and _tie(y) in held.tied:
             ending = newest
@@ -218,35 +230,55 @@ class ReorderBuffer:
         if not (t < latest or goes_on or (t == latest and (self.distinct or held.suspected))):
             fitting, ending = 0, -1
         if held.suspected and (t < _last_time(held.suspected) or (t > latest and not fitting)):
-            self.end_suspected(slot, held, self.clocks.is_ordinary(slot, t))
+            self.end_suspected(slot, held)
         if not held.suspected:
             if ending < 0 and (not fitting or (t == latest and not held.expected)):
                 self.check_time(slot, held, row)
                 return
             follows_new_row = bool(held.doubted) and _last_time(held.doubted) <= t < latest
             held.score, held.candidates = int(follows_new_row) - bool(held.expected), fitting
+            held.pace_from = None
+        telling = not coarse or (held.score <= 0 if ending == newest else self.is_proven(slot, ending, held.suspected))
         held.suspected.append(row)
         if ending >= 0:
-            held.score -= 1
+            held.score -= telling
             held.expected = 0 if ending == newest else ending + 1
             held.candidates = 1 << held.expected
         elif fitting & held.candidates:
             held.candidates &= fitting
         else:  # it fits no stretch, or the last row of the one that it would repeat has not come
             held.score, held.candidates = held.score + 1, fitting
-        if held.score >= NEW_AT:
+        outnumber = held.score >= 0 and len(held.suspected) > MOST_SUSPECTED + self.taken.rows(slot)
+        if held.score >= NEW_AT or outnumber or self.keeps_pace(slot, held, t):
             self.acquit(slot, held)
         elif held.score <= REPEATED_AT or (ending == newest and held.score < 0):
             self.set_aside(slot, held, REPEATED)
-        elif len(held.suspected) > MOST_SUSPECTED:
-            self.settle_row(slot, held, REPEATED, held.suspected.pop(0))
+        elif held.score < 0 and len(held.suspected) > MOST_SUSPECTED:
+            excess = len(held.suspected) - MOST_SUSPECTED
+            for oldest in held.suspected[:excess]:
+                self.settle_row(slot, held, REPEATED, oldest)
+            del held.suspected[:excess]
 
-    def end_suspected(self, slot: int, held: Held, caught_up: bool) -> None:
+    def is_proven(self, slot: int, stretch: int, rows: list[Row]) -> bool:
+        """Whether a stretch's checksum has matched over more than a quiet sensor would match by chance."""
+        checked = self.taken.rows_again(slot, stretch, rows) if stretch >= 0 else 0
+        return checked >= STILL_ROWS or (checked > 0 and _changes(rows[len(rows) + 1 - checked :]) >= VARIETY)
+
+    def keeps_pace(self, slot: int, held: Held, t: float) -> bool:
+        """Whether the suspected rows come as those of a live sensor do, each when its own time has passed."""
+        first, arrival = held.pace_from or (t, -INFINITY)
+        if abs(self.clocks.present - arrival - (t - first)) > LIVE_SLACK + LIVE_SHARE * (t - first):
+            held.pace_from = t, self.clocks.present
+            return False
+        return t - first >= max(LIVE_SECONDS, LIVE_STEPS * self.clocks.usual(slot))
+
+    def end_suspected(self, slot: int, held: Held) -> None:
         """Their run has ended before their score could decide."""
-        if caught_up and held.score > 0:
+        revised = bool(held.expected) and _last_time(held.suspected) == self.clocks.latest(slot)  # an export's last row
+        if held.score > revised:
             self.acquit(slot, held)
         else:
-            self.set_aside(slot, held, REPEATED if held.score < 0 else LATE)
+            self.set_aside(slot, held, REPEATED if held.score < 0 or held.expected else LATE)
 
     def set_aside(self, slot: int, held: Held, verdict: int) -> None:
         """Odd rows within a repeat go with it: they were odd the first time too, and must not add up to a step."""
@@ -278,7 +310,7 @@ class ReorderBuffer:
         for code, (slot, held) in enumerate(waiting):
             self.code = code
             if ended and held.suspected:
-                self.end_suspected(slot, held, True)
+                self.end_suspected(slot, held)
             self.decide_doubted(slot, held, ended)
             self.keep_if_needed(slot, held)
         return self.close_output([self.names[slot] for slot, _ in waiting])
@@ -342,6 +374,14 @@ class ReorderBuffer:
 
 def _last_time(rows: list[Row]) -> float:
     return rows[len(rows) - 1][0]  # compiled code has no negative indices
+
+
+def _is_coarse(rows: list[Row]) -> bool:
+    return len({_tie(row[1]) for row in rows[max(len(rows) - LATEST_ROWS, 0) :]}) < VARIETY
+
+
+def _changes(rows: list[Row]) -> int:
+    return sum([_tie(a[1]) != _tie(b[1]) for a, b in pairwise(rows)])
 
 
 def _tie(reading: float) -> float:

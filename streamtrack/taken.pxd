@@ -1,7 +1,9 @@
 cimport cython
 
-cdef double INFINITY, GROWTH
-cdef Py_ssize_t FIRST_TIME, LAST_TIME, LAST_READING, LOWEST, HIGHEST, ROWS, FIELDS, SINGLE, PERIOD, MOST
+cdef double INFINITY, GROWTH, GOLDEN, ROUNDING
+cdef Py_ssize_t FIRST_TIME, LAST_TIME, LAST_READING, LOWEST, HIGHEST, ROWS, CHECKSUM, FIELDS, SINGLE, PERIOD, MOST
+
+cdef double checksum_term(double t, double y) noexcept
 
 
 @cython.final
@@ -31,7 +33,15 @@ cdef class Taken:
     cdef unsigned long long fitting(self, Py_ssize_t slot, double t, double y) noexcept
 
     @cython.locals(at=Py_ssize_t, found=Py_ssize_t)
-    cdef Py_ssize_t ending_with(self, Py_ssize_t slot, double t, double y, Py_ssize_t first) noexcept
+    cdef Py_ssize_t ending_with(self, Py_ssize_t slot, double t, double y, Py_ssize_t first, list before) except -2
+
+    cdef Py_ssize_t rows_again(self, Py_ssize_t slot, Py_ssize_t at, list before) except -1
+
+    @cython.locals(rows=Py_ssize_t, total=double, size=double)
+    cdef bint contradicts(self, Py_ssize_t slot, Py_ssize_t at, list before) except -1
+
+    @cython.locals(at=Py_ssize_t, rows=double)
+    cdef double rows(self, Py_ssize_t slot) noexcept
 
     cdef tuple dump(self, Py_ssize_t slot)
     cdef load(self, Py_ssize_t slot, Py_ssize_t unmerged, object stretches)

@@ -1,22 +1,32 @@
 """What is remembered of the rows that each key has had, to know them when they come again.
 
-The rows are summed up in stretches. Each has its first and last time, its last reading, and the range of its readings.
-A row that equals a stretch's last row is a repeat. One that fits in no stretch is new. Of any other, only the rows
-after it can tell. Stretches are single rows at both ends of the record, where redeliveries and restarted clocks land,
-and grow geometrically toward the middle, so n rows take O(log n) of them. When the clock restarts, a new record begins
-after the old one.
+The rows are summed up in stretches. Each has its first and last time, its last reading, and the range and a checksum of
+its readings. A row that equals a stretch's last row may be a repeat. One that fits in no stretch is new. Of any other,
+only the rows after it can tell.
+
+Stretches are single rows at both ends of the record, where redeliveries and restarted clocks land, and grow
+geometrically toward the middle, so n rows take O(log n) of them. When the clock restarts, a new record begins after the
+old one.
 """
 
 from typing import Any
 
 import numpy as np
+from cython.cimports.libc.math import fabs, floor
 
 INFINITY = float("inf")
-FIRST_TIME, LAST_TIME, LAST_READING, LOWEST, HIGHEST, ROWS, FIELDS = 0, 1, 2, 3, 4, 5, 6
+FIRST_TIME, LAST_TIME, LAST_READING, LOWEST, HIGHEST, ROWS, CHECKSUM, FIELDS = 0, 1, 2, 3, 4, 5, 6, 7
 SINGLE = 4  # the latest rows are never merged
 GROWTH = 2.0  # a stretch has at most this many times the rows between it and the nearer end
 PERIOD = 8  # rows from one merging to the next
 MOST = 56  # stretches after a merging: the oldest go. With PERIOD more, each still has a bit of a 64-bit set
+GOLDEN = 0.6180339887498949  # its multiples have fractions that no regular pace brings round again
+ROUNDING = 1e-12  # of a sum's terms, by which the order of adding them may change it
+
+
+def checksum_term(t: float, y: float) -> float:
+    """Weighted by its time, so that the same readings in another order have another sum."""
+    return y * (1.0 + (t * GOLDEN - floor(t * GOLDEN))) if y == y else 0.0
 
 
 class Taken:
@@ -56,6 +66,7 @@ class Taken:
         self.stretches[slot, at, LOWEST] = y if y == y else INFINITY
         self.stretches[slot, at, HIGHEST] = y if y == y else -INFINITY
         self.stretches[slot, at, ROWS] = 1.0
+        self.stretches[slot, at, CHECKSUM] = checksum_term(t, y)
         self.sizes[slot, 0] = at + 1
         self.sizes[slot, 1] += 1
         return 0
@@ -91,6 +102,7 @@ class Taken:
             self.stretches[slot, into, LOWEST] = min(self.stretches[slot, into, LOWEST], lowest)
             self.stretches[slot, into, HIGHEST] = max(self.stretches[slot, into, HIGHEST], highest)
             self.stretches[slot, into, ROWS] = rows
+            self.stretches[slot, into, CHECKSUM] += self.stretches[slot, at, CHECKSUM]
         size = into + 1
         if size > MOST:
             for at in range(MOST):
@@ -120,16 +132,43 @@ class Taken:
             bit <<= 1
         return found
 
-    def ending_with(self, slot: int, t: float, y: float, first: int) -> int:
-        """A stretch whose last row this is, the earliest from `first` on if there is one; or -1."""
+    def ending_with(self, slot: int, t: float, y: float, first: int, before: list[Any] | None) -> int:
+        """A stretch whose last row this is, the earliest from `first` on if there is one; or -1.
+
+        If the rows `before` this one are given, they must not contradict the stretch.
+        """
         found = -1
         for at in range(self.sizes[slot, 0]):
             reading = self.stretches[slot, at, LAST_READING]
             if self.stretches[slot, at, LAST_TIME] == t and (reading == y or (reading != reading and y != y)):
+                if before is not None and self.contradicts(slot, at, before):
+                    continue
                 found = at
                 if at >= first:
                     break
         return found
+
+    def rows_again(self, slot: int, at: int, before: list[Any]) -> int:
+        """A stretch's number of rows, if the latest of these have its times, short of the last. Otherwise 0."""
+        rows = int(self.stretches[slot, at, ROWS])
+        if not 1 < rows <= len(before) + 1:
+            return 0
+        return rows if before[len(before) + 1 - rows][0] == self.stretches[slot, at, FIRST_TIME] else 0
+
+    def contradicts(self, slot: int, at: int, before: list[Any]) -> bool:
+        """Whether those rows have other readings than the stretch had."""
+        rows = self.rows_again(slot, at, before)
+        total = checksum_term(self.stretches[slot, at, LAST_TIME], self.stretches[slot, at, LAST_READING])
+        for row in before[len(before) + 1 - rows :]:
+            total += checksum_term(row[0], row[1])
+        size = max(self.stretches[slot, at, HIGHEST], -self.stretches[slot, at, LOWEST], 0.0)
+        return rows > 0 and bool(fabs(total - self.stretches[slot, at, CHECKSUM]) > ROUNDING * rows * size)
+
+    def rows(self, slot: int) -> float:
+        rows = 0.0
+        for at in range(self.sizes[slot, 0]):
+            rows += self.stretches[slot, at, ROWS]
+        return rows
 
     def dump(self, slot: int) -> tuple[int, bytes]:
         """The rows since the last merging, and the stretches."""

@@ -14,6 +14,7 @@ cdef class KeyClocks:
     cdef int reserve(self, Py_ssize_t slots) except -1
     cdef int look_at_wall_clock(self, double present, bint zoned) except -1
     cdef double latest(self, Py_ssize_t slot) noexcept
+    cdef double usual(self, Py_ssize_t slot) noexcept
     cdef bint is_ordinary(self, Py_ssize_t slot, double t) noexcept
     cdef int rows_to_confirm(self, Py_ssize_t slot, double t) noexcept
     cdef bint is_future(self, double t) noexcept

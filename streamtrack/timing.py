@@ -61,6 +61,10 @@ class KeyClocks:
         t: float = self.table[slot, LATEST]
         return t
 
+    def usual(self, slot: int) -> float:
+        step: float = self.table[slot, USUAL]
+        return step
+
     def is_ordinary(self, slot: int, t: float) -> bool:
         """Whether a row can be taken as it is."""
         return t >= self.latest(slot) and self.rows_to_confirm(slot, t) == 1 and not self.resumes(slot, t)

@@ -125,6 +125,49 @@ def test_an_uptime_that_restarts_again_and_again():
     assert (len(kept), steps) == (len(times), np.cumsum(lengths)[:-1].tolist())
 
 
+def coarse_probe(random, count, noise):
+    readings = np.round(2 * random.normal(4, noise, count)) / 2
+    readings[random.random(count) < 0.04] = -127
+    return readings
+
+
+@pytest.mark.parametrize("noise", [0.1, 0.2, 0.5, 2])
+def test_a_coarse_probe_whose_uptime_restarts_on_the_same_ticks_loses_no_rows(noise):
+    for seed in range(50):
+        random = np.random.default_rng(seed)
+        lengths = random.integers(200, 1500, 6)
+        times = np.concatenate([1203 + 60_000 * np.arange(length) for length in lengths])
+        readings = np.where(times == 1203, 85, coarse_probe(random, len(times), noise))
+        assert len(replay(times, readings=readings)[0]) == len(times)
+
+
+@pytest.mark.parametrize("noise", [0, 0.2, 2])
+@pytest.mark.parametrize("back", [3, 10, 100, 2000, 3000])
+def test_an_overlap_of_a_coarse_probe_counts_once_though_its_last_row_was_revised(back, noise):
+    for seed in range(10):
+        rows = np.r_[0:3000, 3000 - back : 3100]
+        readings = coarse_probe(np.random.default_rng(seed), 3100, noise)[rows]
+        readings[2999] += seed % 2
+        assert set(rows[replay(rows, readings=readings)[0]][3000:]) - {2999} == set(range(3000, 3100))
+
+
+@pytest.mark.parametrize("noise", [0.2, 50])
+@pytest.mark.parametrize("back", [500, 20_000, 60_000, 90_000])
+def test_a_clock_that_steps_far_back_into_its_own_past_loses_no_rows(back, noise):
+    times = NOW + 60.0 * np.r_[0:100_000, 100_000 - back : 101_000]
+    readings = coarse_probe(np.random.default_rng(0), len(times), noise)
+    assert len(replay(times, clock=DATETIMES, readings=readings)[0]) == len(times)
+
+
+@pytest.mark.parametrize(("seconds_apart", "kept"), [(60, 6), (0.01, 0), (3600, 0)])
+def test_rows_behind_the_clock_are_new_if_they_come_at_the_pace_of_a_live_sensor(seconds_apart, kept):
+    arrivals = iter(PRESENT + seconds_apart * np.arange(9.0))
+    buffer = ReorderBuffer(wall_clock=lambda: next(arrivals))
+    buffer.push(batch(NOW + 60 * np.arange(9000), clock=DATETIMES, readings=np.arange(9000) % 100))
+    rows = [batch([NOW + 60 * (4000 + i)], clock=DATETIMES, readings=[95]) for i in range(6)]
+    assert sum(len(buffer.push(row).kept) for row in rows) == kept
+
+
 @pytest.mark.parametrize("back", [1, 2, 5, 30, 1000, 15_000, 29_990, 30_000])
 @pytest.mark.parametrize("odd", [False, True])
 def test_an_overlap_of_any_length_counts_once(back, odd):
@@ -155,7 +198,7 @@ def test_a_steady_signal_is_taken_at_once_after_a_clock_that_was_ahead_is_put_ri
 def test_the_record_of_a_key_grows_with_the_logarithm_of_its_rows():
     buffer = new_buffer()
     buffer.push(batch(np.arange(200_000)))
-    assert len(buffer.dump(None)) < 2200
+    assert len(buffer.dump(None)) < 72 + 44 * 7 * 8  # the header, and as many stretches of seven numbers
     assert decided([buffer.push(batch([0])), buffer.finish()])[3] == [0]
 
 
