@@ -9,9 +9,9 @@ from river import base, compose
 
 from streamtrack.changepoint.events import ChangeEvent
 from streamtrack.changepoint.loss import LossLevel
-from streamtrack.changepoint.online import ChangeDetector
+from streamtrack.changepoint.shift import LossShift
 from streamtrack.clock import Duration, read_duration
-from streamtrack.errors import LARGEST, InputError, number
+from streamtrack.errors import LARGEST, InputError
 from streamtrack.fleet import Fleet
 from streamtrack.model import Model
 from streamtrack.tracker import Tracker
@@ -84,26 +84,25 @@ class ChangeDriftDetector(base.DriftAndWarningDetector):
 
     def __init__(self, false_alarm_every: float = 1e6, mode: str = "both", grace: int = 300) -> None:
         super().__init__()
-        if mode not in ("up", "down", "both"):
-            raise InputError(f"mode must be 'up', 'down' or 'both', not {mode!r:.40}")
         self.false_alarm_every, self.mode, self.grace = false_alarm_every, mode, grace
-        self.event: ChangeEvent | None = None  # the latest that was reported; its times count inputs from 1
-        self._detector = ChangeDetector(false_alarm_every)
-        self._learning_until = number("grace", grace, least=0)
+        self._shift = LossShift(false_alarm_every, mode, grace)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_shift" not in state:  # the first release kept these fields here
+            shift = state["_shift"] = LossShift(state["false_alarm_every"], state["mode"], state["grace"])
+            shift.detector, shift.learning_until = state.pop("_detector"), state.pop("_learning_until")
+            shift.event, shift.warning = state.pop("event"), state["_warning_detected"]
+        vars(self).update(state)
+
+    @property
+    def event(self) -> ChangeEvent | None:
+        """The latest that was reported. Its times count inputs from 1."""
+        return self._shift.event
 
     def update(self, x: float | None) -> None:
         """Take an error (a bool, 0 or 1) or a loss. None and NaN are skipped."""
-        event = self._detector.update(x)
-        # river never resets a background model, so a warning that cannot end in an alarm would fill it with old rows.
-        self._warning_detected = self._detector.warning and self._matters(*self._detector.suspicion())
-        self._drift_detected = False
-        if event is not None:
-            if self._matters(event.size > 0, event.change_time):
-                self._drift_detected, self.event = True, event
-            self._learning_until = event.time + self.grace
-
-    def _matters(self, rise: bool, change_time: Any) -> bool:
-        return self.mode != "down" if rise else self.mode != "up" and bool(change_time >= self._learning_until)
+        self._drift_detected = self._shift.update(x)
+        self._warning_detected = self._shift.warning
 
 
 class HiddenState(base.Transformer):

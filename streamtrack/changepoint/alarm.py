@@ -1,7 +1,9 @@
 """What `ChangeDetector` works out only now and then: its threshold, and the date and size of a change."""
 
 import math
+from bisect import bisect_right
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,14 +57,18 @@ def describe(splits: "Splits", trend: "Trend | None", evidence: float) -> tuple[
 
 def _times_of(places: list[float], known: list[tuple[float, float]]) -> list[float]:
     """Only the vertices' times are kept, so between two of them readings are taken to be evenly spaced."""
-    counts, times = np.array(known).T
-    found = np.interp(np.clip(np.round(places), 1, counts[-1] - 1), counts, times)
-    # Where a regular stream has gaps, that would land between its readings.
-    pace = np.min(np.diff(times[1:]) / np.diff(counts[1:]))
-    if pace > 0:
-        vertex = np.searchsorted(times, found, side="right") - 1
-        found = np.minimum(times[vertex] + pace * np.round((found - times[vertex]) / pace), times[-1])
-    return list(map(float, found))
+    counts, times = zip(*known, strict=True)
+    paces = [(later - earlier) / (more - count) for (count, earlier), (more, later) in pairwise(known)]
+    pace, found = min(paces[1:]), []
+    for place in places:
+        count = round(min(max(place, 1.0), counts[-1] - 1))
+        at = bisect_right(counts, count) - 1
+        time = paces[at] * (count - counts[at]) + times[at]
+        if pace > 0:  # where a regular stream has gaps, that would land between its readings
+            before = times[bisect_right(times, time) - 1]
+            time = min(before + pace * round((time - before) / pace), times[-1])
+        found.append(time)
+    return found
 
 
 def _slope_response(readings: float, gain: float) -> tuple[float, float]:

@@ -1,6 +1,10 @@
 cimport cython
 
-cdef Py_ssize_t MOST_VERTICES, SHORTEST, PARAMETERS, COUNT, SUM, TIME, NOISE, LOWER, UPPER, STRIDE, GROWTH
+cdef enum:
+    COUNT = 0, SUM = 1, TIME = 2, NOISE = 3
+    LOWER = 0, UPPER = 4, STRIDE = 8
+
+cdef Py_ssize_t MOST_VERTICES, SHORTEST, PARAMETERS, GROWTH
 cdef double MOST_CORRELATION, COST, INFINITY, STILL, FINER, PHI_ERRORS, ROUNDING_VARIANCE, DIGITS, EXACT, TINY
 cdef double STANDARD_ERRORS, BY_SKEWNESS, BY_KURTOSIS, YOUNG, YOUNG_BY_SKEWNESS, YOUNG_BY_KURTOSIS
 
@@ -27,7 +31,7 @@ cdef class Splits:
     cdef void note_value(self, double x) noexcept
 
     @cython.locals(top=Py_ssize_t, below=Py_ssize_t, sign=double)
-    cdef Py_ssize_t push(self, Py_ssize_t side, Py_ssize_t size, double t, double noise) except -1
+    cdef inline Py_ssize_t push(self, Py_ssize_t side, Py_ssize_t size, double t, double noise) except -1
 
     @cython.locals(i=Py_ssize_t, at=Py_ssize_t)
     cdef Py_ssize_t make_room(self, Py_ssize_t side, Py_ssize_t size) except -1
@@ -35,6 +39,7 @@ cdef class Splits:
     @cython.locals(at=Py_ssize_t, side=Py_ssize_t, i=Py_ssize_t, most=double, top=double, score=double)
     cdef double evidence(self, double least) noexcept
 
+    cdef double time_at(self, Py_ssize_t at) noexcept
     cpdef double excess(self, Py_ssize_t at) noexcept
     cpdef double score(self, Py_ssize_t at) noexcept
     cpdef double gain(self, Py_ssize_t at) noexcept

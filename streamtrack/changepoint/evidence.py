@@ -13,6 +13,7 @@ itself to be skewed, heavy-tailed or correlated.
 from array import array
 from typing import Any
 
+import cython
 from cython.cimports.libc.math import fabs, log, log1p, sqrt
 
 MOST_VERTICES = 48  # a side. Noise gives about log n; only a smooth curve gives more
@@ -25,8 +26,9 @@ INFINITY = float("inf")
 
 # A vertex is four numbers in `hull`: k, C_k, and the time and `noise_bound` as of reading k. Those of the lower and
 # the upper side alternate, so vertex i of a side is at side + STRIDE i.
-COUNT, SUM, TIME, NOISE = range(4)
-LOWER, UPPER, STRIDE = 0, 4, 8
+if not cython.compiled:  # compiled, the .pxd makes them constants
+    COUNT, SUM, TIME, NOISE = range(4)
+    LOWER, UPPER, STRIDE = 0, 4, 8
 GROWTH = 4  # vertices a side, by which the array grows
 
 STILL, FINER = 0.1, 0.2  # a stream kept within this share of its two values' gap, and a move is under this of it
@@ -91,7 +93,11 @@ class Splits:
 
     def vertex(self, at: int) -> tuple[float, float, float]:
         """k, C_k and the time of reading k."""
-        return self.hull[at + COUNT], self.hull[at + SUM], self.hull[at + TIME]
+        return self.hull[at + COUNT], self.hull[at + SUM], self.time_at(at)
+
+    def time_at(self, at: int) -> float:
+        time: float = self.hull[at + TIME]
+        return time
 
     def excess(self, at: int) -> float:
         """k C_n / n - C_k, which is positive if the later readings are the higher."""
@@ -201,7 +207,7 @@ class Splits:
                 most = max(most, gain)
                 if gain > needed:
                     score = self.score(at)
-                    if score > least:
+                    if score > max(least, departure):
                         departure = max(departure, min(score, self.departure(at, least)))
                     if score > top:
                         top = score

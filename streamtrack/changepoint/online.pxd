@@ -27,10 +27,15 @@ cdef class ChangeDetector(Detector):
     cdef object event(self, double y)
     cdef void record(self, double[:, ::1] trace, Py_ssize_t row) noexcept
     cdef void start_afresh(self) noexcept
+    cdef bint suspects_rise(self) noexcept
+    cdef double suspected_time(self) noexcept
+    cdef bint suspects_held(self) noexcept
 
     @cython.locals(limit=double, x=double, seen=double, needed=int)
-    cdef bint screen(self, double y, double t) except -1
-    cdef int accept(self, double y, double t, double limit) except -1
+    @cython.final
+    cdef inline bint screen(self, double y, double t) except -1
+    @cython.final
+    cdef inline int accept(self, double y, double t, double limit) except -1
 
     @cython.locals(i=int, limit=double, line=Line, believed=int, run=int)
     cdef int warm_up(self) except -1

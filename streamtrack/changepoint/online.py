@@ -128,12 +128,17 @@ class ChangeDetector(Detector):
         label = self.clock.label
         return ChangeEvent(label(self.now), label(change), (label(earliest), label(latest)), size, self.key)
 
-    def suspicion(self) -> tuple[bool, float]:
-        """While `warning` is set: whether the shift is a rise, and when it began, as the core counts time."""
-        splits = self.splits
-        if self.held.count >= 2 or len(splits.hull) == 0:  # a run of wild readings, not yet among the splits
-            return self.held_above, self.now
-        return splits.excess(splits.best) > 0, splits.vertex(splits.best)[2]
+    def suspects_rise(self) -> bool:
+        """While `warning` is set: whether the shift is a rise."""
+        return self.held_above if self.suspects_held() else self.splits.excess(self.splits.best) > 0
+
+    def suspected_time(self) -> float:
+        """And when it began, as the core counts time."""
+        return self.now if self.suspects_held() else self.splits.time_at(self.splits.best)
+
+    def suspects_held(self) -> bool:
+        """Whether the warning is of a run of wild readings, not yet among the splits."""
+        return self.held.count >= 2 or len(self.splits.hull) == 0
 
     def record(self, trace: Any, row: int) -> None:
         trace[row, 0] = self.splits.origin + self.splits.mean if self.splits.n and not self.drift else nan
