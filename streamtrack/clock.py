@@ -17,8 +17,13 @@ from numpy.typing import NDArray
 
 from streamtrack.errors import LARGEST, InputError, number
 
-if not cython.compiled:  # compiled, it comes in through the .pxd, and its fields are read without a lookup
+if not cython.compiled:  # compiled, these come in through the .pxd, and read a time's fields without a lookup
     from datetime import datetime
+
+    total_seconds = timedelta.total_seconds
+    datetime_new: Any = lambda *fields: datetime(*fields[:8]).replace(fold=fields[8])  # noqa: E731
+else:
+    import_datetime()  # type: ignore[name-defined]  # noqa: F821
 
 Floats: TypeAlias = NDArray[np.float64]
 Time: TypeAlias = float | datetime | date | np.datetime64
@@ -26,11 +31,19 @@ Duration: TypeAlias = float | timedelta | np.timedelta64
 
 EPOCH = datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
-NANOSECONDS = np.dtype("datetime64[ns]")
+EPOCH_ORDINAL = EPOCH.toordinal()
 DATETIME64_TYPE: Any = np.datetime64
+FLOAT64_TYPE, INT64_TYPE = np.float64, np.int64
+INFINITY, LIMIT = float("inf"), LARGEST
 DAYS_BEFORE_1970 = 719468  # from 1 March of the year 0
 FIRST_SECOND = (datetime(1, 1, 2) - EPOCH).total_seconds()
+FIRST_MICROSECOND = 1e6 * FIRST_SECOND
 LAST_SECOND = (datetime(9999, 12, 30) - EPOCH).total_seconds()
+# Storing a datetime64 in an array is by far numpy's quickest change of unit. It is read back with no call between, so
+# no other thread comes in.
+MOMENT = np.empty(1, "datetime64[us]")
+MOMENT_MICROSECONDS = MOMENT.view(np.int64).data
+NOT_A_TIME = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,28 +128,57 @@ def microseconds(t: datetime) -> int:
     return 1000000 * seconds + t.microsecond
 
 
+def utc_offset(t: datetime) -> float:
+    """In seconds, of a time that has a zone."""
+    zone: Any = t.tzinfo
+    if zone is UTC:
+        return 0.0
+    if type(t) is not datetime:  # a zone would read the fields of a pandas Timestamp through slow properties
+        t = datetime_new(t.year, t.month, t.day, t.hour, t.minute, t.second, t.microsecond, zone, t.fold)
+    if (offset := zone.utcoffset(t)) is None:
+        raise InputError(f"the time zone {zone!r:.40} does not tell its offset from UTC")
+    return total_seconds(offset)
+
+
+def clock_of(t: Any, likely: Any) -> Any:
+    """The clock that a time is written in. `likely`, unless it is None, is returned if it fits."""
+    if type(t) is float or type(t) is int:
+        return NUMBERS
+    if isinstance(t, datetime):
+        moment = t
+        if (zone := moment.tzinfo) is None:
+            return DATETIMES
+        fits = likely is not None and (likely.zone is zone or likely.zone == zone)
+        return likely if fits else Clock("datetime", zone)
+    return DATETIME64 if type(t) is DATETIME64_TYPE else DATES if type(t) is date else NUMBERS
+
+
+def seconds_of(t: Any) -> float:
+    """One time as the core counts it."""
+    if type(t) is float or type(t) is int or type(t) is FLOAT64_TYPE or type(t) is INT64_TYPE:
+        seconds = float(t) if type(t) is not int or t.bit_length() < 64 else INFINITY
+        return seconds if abs(seconds) <= LIMIT else number("a time", t)
+    if isinstance(t, datetime):
+        moment = t
+        whole = microseconds(moment)
+        if moment.tzinfo is not None:
+            return (whole - 1e6 * utc_offset(moment)) / 1e6
+        if whole > FIRST_MICROSECOND or t == t:  # pandas' NaT has the first date of all, and differs from itself
+            return whole / 1e6
+    elif type(t) is DATETIME64_TYPE:
+        MOMENT[0] = t
+        if (whole := MOMENT_MICROSECONDS[0]) != NOT_A_TIME:
+            return whole / 1e6
+    elif type(t) is date:
+        return 86400.0 * (t.toordinal() - EPOCH_ORDINAL)
+    elif isinstance(t, int | float | np.integer | np.floating) and not isinstance(t, bool | np.timedelta64):
+        return number("a time", t)
+    raise InputError(f"a time must be a number, a datetime or a numpy.datetime64, not {t!r:.40}")
+
+
 def read_time(t: Any, likely: Clock = NUMBERS) -> tuple[float, Clock]:
     """One time as seconds and its clock. `likely` is returned if it fits, which saves making a clock."""
-    if isinstance(t, datetime):
-        whole, zone = microseconds(t), t.tzinfo
-        if zone is not None:
-            offset = 0.0 if zone is UTC else t.utcoffset().total_seconds()  # type: ignore[union-attr]
-            return (whole - 1e6 * offset) / 1e6, likely if likely.zone is zone or likely.zone == zone else Clock(
-                "datetime", zone
-            )
-        if whole > FIRST_SECOND * 1e6 or t == t:  # pandas' NaT has the first date of all, and differs from itself
-            return whole / 1e6, DATETIMES
-    if type(t) is DATETIME64_TYPE and (item := t.item()) is not None:  # far quicker than a change of unit
-        if type(item) is datetime:
-            return microseconds(item) / 1e6, DATETIME64
-        if type(item) is int and t.dtype == NANOSECONDS:
-            return item // 1000 / 1e6, DATETIME64
-        return int(t.astype("datetime64[us]").view(np.int64)) / 1e6, DATETIME64
-    if type(t) is date:
-        return (t - EPOCH.date()).total_seconds(), DATES
-    if isinstance(t, int | float | np.integer | np.floating) and not isinstance(t, bool | np.timedelta64):
-        return number("a time", t), NUMBERS
-    raise InputError(f"a time must be a number, a datetime or a numpy.datetime64, not {t!r:.40}")
+    return seconds_of(t), clock_of(t, likely)
 
 
 def read_duration(name: str, duration: object) -> float:

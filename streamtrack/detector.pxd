@@ -1,6 +1,9 @@
 cimport cython
+from streamtrack.clock cimport clock_of, seconds_of
 
 cdef double LIMIT, NAN
+cdef object NUMBERS
+cdef frozenset PLAIN_NUMBERS
 
 
 cdef class Detector:
@@ -20,8 +23,9 @@ cdef class Detector:
     cdef int require_next(self, object clock, double t, bint timed) except -1
     cdef int admit(self, object clock, double t, bint timed) except -1
 
-    @cython.locals(plain=bint, reading=double, seconds=double)
-    cpdef object update(self, object y, object t=*, object noise=*)
+    @cython.locals(reading=double, seconds=double)
+    @cython.final
+    cdef inline object receive(self, object y, object t, object noise)
     cdef object update_row(self, object y, object t, object noise)
 
     @cython.locals(i=Py_ssize_t, timed=bint, tracing=bint)

@@ -1,3 +1,5 @@
+# cython: binding=False, embedsignature=True, embedsignature.format=clinic
+# So the methods are built-in ones, which Python calls by a shorter way.
 """What every detector shares: checked input, the clock, batches and saved state.
 
 A subclass writes `step`, which takes one clean reading, and `event`. One reading, a batch and a fleet all call that
@@ -13,14 +15,16 @@ import cython
 import numpy as np
 
 from streamtrack import state
-from streamtrack.clock import NUMBERS, Clock, Time, Timeline, read_time, read_times, require_same_family, zoned
+from streamtrack.clock import NUMBERS, Clock, Time, Timeline, read_times, require_same_family, zoned
 from streamtrack.errors import LARGEST, InputError, number
 from streamtrack.readings import PLAIN_NUMBERS, dated_index, read_reading, read_readings, sliceable
 from streamtrack.state import codec, migration
 
+if not cython.compiled:  # compiled, they come in through the .pxd
+    from streamtrack.clock import clock_of, seconds_of
+
 COMPILED = cython.compiled
 LIMIT = LARGEST
-INT64 = np.int64
 NAN = float("nan")
 CHUNK = 65536  # rows converted at a time
 
@@ -120,6 +124,10 @@ class Detector:
         For a tracker, `noise` is this reading's own standard deviation, and a model with sensors takes a mapping or a
         row of them.
         """
+        return self.receive(y, t, noise)
+
+    def receive(self, y: Any, t: Any, noise: Any) -> Any:
+        """`update`, as compiled code calls it."""
         if self.takes_rows or (noise is not None and noise == noise):
             return self.update_row(y, t, noise)
         if isinstance(y, float) or (y.bit_length() < 64 if type(y) is int else type(y) in PLAIN_NUMBERS):
@@ -133,11 +141,7 @@ class Detector:
                 self.admit(NUMBERS, 1.0, False)
             seconds = self.now + 1.0
         else:
-            plain = isinstance(t, float) or (t.bit_length() < 64 if type(t) is int else type(t) is INT64)
-            if plain and abs(float(t)) <= LIMIT:
-                seconds, clock = float(t), NUMBERS
-            else:
-                seconds, clock = read_time(t, NUMBERS if self.clock is None else self.clock)
+            seconds, clock = seconds_of(t), clock_of(t, self.clock)
             if clock is not self.clock or seconds < self.now:
                 self.admit(clock, seconds, True)
         return self.event(reading) if self.advance(reading, seconds) else None

@@ -1,6 +1,9 @@
 cimport cython
 from streamtrack.filters.mode_set cimport ROOM, ModeSet
 
+cdef extern from *:
+    ctypedef void vectorised_void  # `void`, of a function that setup.py has compiled for wide registers too
+
 ctypedef double PerMode[ROOM]  # Cython 3.1 takes no named size in `locals`
 
 cdef Py_ssize_t CAPACITY
@@ -29,16 +32,16 @@ cdef class Bank:
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
     cdef void floor_scales(self, double least, double interval) noexcept
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
-    cpdef void predict(self, double dt, double interval, bint seen) noexcept
+    cpdef vectorised_void predict(self, double dt, double interval, bint seen) noexcept
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
     cdef double normalised_innovation_squared(self, double y, bint narrow) noexcept
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
-    cpdef void mix(self, double interval, double switched) noexcept
+    cpdef vectorised_void mix(self, double interval, double switched) noexcept
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
     cpdef void summarise(self) noexcept
     @cython.locals(j=Py_ssize_t, size=Py_ssize_t, modes=ModeSet, with_level=PerMode, with_slope=PerMode,
                    precision=PerMode, innovation=PerMode, squared=PerMode)
-    cpdef void update(self, double y, double precision_variance, double own_variance=*) noexcept
+    cpdef vectorised_void update(self, double y, double precision_variance, double own_variance=*) noexcept
     @cython.locals(j=Py_ssize_t)
     cpdef void combine(self) noexcept
     @cython.locals(j=Py_ssize_t)

@@ -4,7 +4,7 @@ Each mode learns its own scale s, of which its process and reading noise are fix
 Student's t, and nothing depends on units. `mix` passes a little probability, and with it the common belief, back to
 every mode, so one that has long been wrong can take over when the signal changes its ways.
 
-The loops over modes have no branches or calls, so that the C compiler can run two modes at a time.
+The loops over modes have no branches or calls, so that the C compiler can run two or four modes at a time.
 """
 
 import cython

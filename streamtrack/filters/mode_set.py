@@ -36,8 +36,9 @@ class ModeSet:
         self.growth, self.power = [m.growth for m in modes], [m.power for m in modes]
         self.autocorrelation = [m.autocorrelation if model.noise is None else 0.0 for m in modes]
         changing = [j for j, m in enumerate(modes) if m.slope_noise or m.bends or m.growth or m.power]
-        self.first_changing = min(changing, default=self.size) // 2 * 2  # the loops take two modes at a time
-        self.first_lingering = min([j for j in range(self.size) if self.autocorrelation[j]], default=self.size)
+        self.first_changing = min(changing, default=self.size) // 4 * 4  # the loops take up to four at a time
+        lingering = [j // 4 * 4 for j in range(self.size) if self.autocorrelation[j]]
+        self.first_lingering = min(lingering, default=self.size)
         both = self.scale_given and bool(model.noise or model.volatility)
         self.per_noise = [
             1.0 if both else 1 / (1 - s) if model.noise and 1 - s > LEAST_NOISE_SHARE else 0.0 for s in shares

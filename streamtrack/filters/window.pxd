@@ -17,7 +17,7 @@ cdef class Window:
     cdef public short count, equal_steps
     cdef public int rejected
 
-    @cython.locals(i=int)
+    @cython.locals(i=int, value=double)
     cpdef void add(self, double y, double age) noexcept
     @cython.locals(i=int)
     cdef void find_resolution(self) noexcept

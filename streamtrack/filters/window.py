@@ -12,6 +12,8 @@ from streamtrack.filters import sizes
 
 INFINITY = float("inf")
 SIZE, RECENT = sizes.WINDOW, sizes.RECENT
+if not cython.compiled:  # compiled, the .pxd makes it a constant, and a loop over it a few moves
+    ROOM = SIZE
 GATE = 4.2  # standard deviations: a sound reading is further off once in 40,000
 FINE_STEP = 0.03  # a step under this share of the reading may be its last digit, and a larger one is a spike or a jump
 STAIRS = 3  # equal steps one way that show rounding, however coarse. Two may be a valve that closes by halves
@@ -45,11 +47,10 @@ class Window:
             raise ValueError("the window holds more than it can")
 
     def add(self, y: float, age: float) -> None:
-        for i in range(SIZE - 1, 0, -1):  # one loop for each, which the compiler then makes one move
-            self.values[i] = self.values[i - 1]
-        for i in range(SIZE - 1, 0, -1):
-            self.ages[i] = self.ages[i - 1]
-        self.values[0], self.ages[0] = y, age
+        value = y
+        for i in range(ROOM):  # handed down the row, since a plain shift would be compiled into slower calls
+            self.values[i], value = value, self.values[i]
+            self.ages[i], age = age, self.ages[i]
         self.count, self.rejected = min(self.count + 1, SIZE), (self.rejected << 1) & ((1 << SIZE) - 1)
         if self.count < 2:
             return

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamtrack import InputError
-from streamtrack.clock import read_time
+from streamtrack.clock import read_time, read_times
 
 
 @given(st.datetimes(datetime(1700, 1, 1), datetime(2250, 1, 1)), st.sampled_from([UTC, ZoneInfo("Europe/Berlin")]))
@@ -19,6 +19,19 @@ def test_seconds_since_1970(naive, zone):
     assert [read_time(t)[0] for t in (naive, pd.Timestamp(naive), np.datetime64(naive))] == [seconds] * 3
     zoned = naive.replace(tzinfo=zone)
     assert read_time(zoned)[0] == (zoned - datetime(1970, 1, 1, tzinfo=UTC)).total_seconds()
+
+
+@pytest.mark.parametrize("unit", ["D", "m", "s", "10ms", "us", "ns"])
+@pytest.mark.parametrize("text", ["2026-03-04T05:06:07.123456789", "1961-03-04T05:06:07.123456789"])
+def test_one_datetime64_counts_as_it_does_in_a_column(unit, text):
+    column = np.array([text], "datetime64[ns]").astype(f"datetime64[{unit}]")
+    assert read_time(column[0])[0] == read_times(column).seconds[0]
+
+
+def test_timestamps_in_the_hour_that_comes_twice():
+    times = pd.date_range("2026-10-25", periods=12, freq="20min", tz="UTC").tz_convert("Europe/Berlin")
+    for written in (times, times.to_pydatetime()):
+        assert [read_time(t)[0] for t in written] == [t.timestamp() for t in times]
 
 
 @pytest.mark.parametrize("missing", [pd.NaT, np.datetime64("NaT", "s")])
