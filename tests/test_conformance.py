@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamtrack import Fleet, InputError, Model, Tracker, state
-from streamtrack.changepoint import ChangeDetector, ShiryaevDetector
+from streamtrack.changepoint import ChangeDetector, ChangeEvent, ShiryaevDetector
 
 
 def known(scale, tick):
@@ -54,9 +54,13 @@ def times_of(events):
 
 
 def test_it_fires_after_the_signal_moves_and_again_later(make):
-    times = times_of(make().update_many(READINGS))
-    assert 60 < times[0] < 85
-    assert any(220 < time < 245 for time in times)
+    events = make().update_many(READINGS)
+    assert 60 < events[0].time < 85
+    assert any(220 < event.time < 245 for event in events)
+    # A ramp is no one step, so a change detector may report its end later. But no event is about a quiet stretch.
+    for event in events:
+        about = event.change_time if isinstance(event, ChangeEvent) else event.time
+        assert any(start - 2 <= about <= start + 12 for start in (60, 140, 220))
 
 
 def test_missing_readings_are_alike_and_only_let_time_pass(make):

@@ -129,6 +129,13 @@ def test_it_starts_afresh_after_each_change():
     assert ChangeDetector(1e6).update_many(y[start:], np.arange(start + 1, 1201)) == events[1:]
 
 
+def test_nearly_all_shifts_of_three_deviations_are_dated_within_two_readings():
+    """Not all can be: in one run of fifty the noise beside a shift makes another date the likelier."""
+    stream = ChangeStream(1200, [300, 600, 900], 3)
+    dates = [[e.change_time for e in ChangeDetector(1e6).update_many(stream.readings(run=run))] for run in range(200)]
+    assert np.mean(np.abs(np.subtract(dates, stream.changes)) <= 2) > 0.965
+
+
 @pytest.mark.parametrize(("rates", "within"), [((0, 0.3), 25), ((0.02, 0.2), 60), ((0.3, 0.05), 80)])
 def test_error_rates_that_shift(rates, within):
     errors = np.random.default_rng(2).random((15, 800)) < np.repeat(rates, [600, 200])

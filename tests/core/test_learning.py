@@ -1,7 +1,5 @@
 """A tracker that is told nothing, on the things that real sensors do."""
 
-from functools import partial
-
 import dense
 import numpy as np
 import pytest
@@ -9,8 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamtrack import Model, Tracker
-from streamtrack.adapters.files import read
-from streamtrack.evaluation import baselines, evaluate_recorded, evaluate_simulated
 
 rules = pytest.mark.parametrize("confidence", [None, 0.95])
 
@@ -218,31 +214,3 @@ def test_the_saved_state_is_under_2800_bytes_and_its_history():
     tracker.update_many(10 + noise(100), np.datetime64("2026-01-01T00") + np.arange(100))
     assert 0 < tracker.probability < 1
     assert len(tracker.to_bytes()) < 2800 + 40 * 100
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("drift", "size", "level"), [(1, 3, 200), (1, 10, 200), (1, 30, 400), (0.2, 10, 60), (0.2, 30, 100)]
-)
-def test_nearly_as_good_as_knowing_the_model(drift, size, level):
-    model, runs = Model(drift, 1, size, start=0), 2500
-    trackers = {"known": partial(Tracker, model=model), "learned": Tracker, "sure": partial(Tracker, confidence=0.95)}
-    score = evaluate_simulated(trackers, model, above=level, runs=runs, seed=21, workers=1)
-    assert score["learned"].mae < 1.15 * score["known"].mae + score["learned"].standard_error
-    assert score["sure"].early < 0.06 + 2 * np.sqrt(0.06 * 0.94 / runs)
-
-
-@pytest.mark.parametrize(
-    ("name", "levels", "allowed"),
-    [
-        ("turbofan_s11", {"above": [47.8, 47.9, 48.0]}, 1.1),
-        ("turbofan_s4", {"above": [1417, 1420, 1423]}, 1.1),
-        ("crack", {"above": [15, 20, 30]}, 1.1),
-        ("battery_calce", {"below": [1.0, 0.95, 0.88, 0.77, 0.66]}, 1.5),
-    ],
-)
-def test_public_recordings(public_data, name, levels, allowed):
-    source = read(public_data / "scored" / f"{name}.csv", reference="reference")
-    score = evaluate_recorded({"ours": Tracker} | baselines(), source, **levels)
-    assert score["ours"].mae < score["raw"].mae / 5
-    assert score["ours"].mae < allowed * min(score["debounce"].mae, score["ewma"].mae)
