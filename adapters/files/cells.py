@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from streamtrack.adapters.files.layout import Layout
 
 MAX_COLUMNS = 10_000
+ROW_LIKE = r"^\W*[0-9]|[0-9]:[0-9]"  # how a row begins, or a time anywhere
 OTHER_INPUT = "this is not the input that the saved position belongs to, or its earlier rows have changed"
 
 
@@ -32,6 +33,7 @@ class Broken(NamedTuple):
     problem: str
     is_row: bool = False  # it is plainly meant as a whole row, and so is no footer
     text: str = ""  # how it begins
+    is_remark: bool = False  # it holds nothing of a row, as the banner of a device that restarts
 
 
 @dataclass

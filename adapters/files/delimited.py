@@ -3,6 +3,8 @@
 A file may hold several tables, as those of `sar` do. A line of other names begins another table if the row under it
 goes back to a time at which ours began: it then holds other quantities, and is passed over until our header comes
 again. Otherwise it could be our rows under new names, and is an unreadable line, unless the user chose the table.
+
+The USGS gives each site a table, and numbers its columns anew. Those rows are ours, and their columns go by name.
 """
 
 import csv
@@ -17,18 +19,19 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from streamtrack.adapters.files import arrays
-from streamtrack.adapters.files.cells import Broken, Cells
-from streamtrack.adapters.files.header import names_in
+from streamtrack.adapters.files.cells import ROW_LIKE, Broken, Cells
+from streamtrack.adapters.files.header import is_formats, names_in
 from streamtrack.adapters.files.layout import COMMENT, Layout, opening, split, uncommented
 from streamtrack.adapters.files.text import Block
 from streamtrack.adapters.files.vocabulary import DATA, kind_of
 
 OTHER_TABLE = "another table, which --header-line can pick"
 OPENINGS = 200  # those that are remembered
+SERIES_NUMBER = re.compile(r"^[0-9]+_(?=[0-9]{5}(_|$))")  # before the code of a quantity, as in 68478_00060_cd
 
 
 def split_delimited(block: Block, layout: Layout, wanted: Sequence[int], missing: Sequence[str]) -> Cells:
-    if not (layout.above or layout.elsewhere):
+    if not (layout.above or layout.elsewhere or layout.places):
         cells = _split_regular(block, layout, wanted) or _split_without_extras(block, layout, wanted)
         if cells and not _may_hold_names(cells, layout, missing):
             return cells
@@ -116,8 +119,22 @@ def _commented_names(line: str, layout: Layout) -> list[str] | None:
     return names if names and names[0] == layout.names[0] else None
 
 
+def _places(ours: list[str], theirs: list[str]) -> list[int | None] | None:
+    """Where our columns are among these, if they are those of another site."""
+    if not any(map(SERIES_NUMBER.match, ours)) or ours[:2] != theirs[:2]:
+        return None
+    free: dict[str, list[int | None]] = {}
+    for at, name in enumerate(theirs):
+        free.setdefault(SERIES_NUMBER.sub("", name), []).append(at)
+    return [(free.get(SERIES_NUMBER.sub("", name)) or [None]).pop(0) for name in ours]
+
+
 def _is_digits(cell: str) -> bool:
     return cell.lstrip(" -").replace(".", "").replace(",", "").isdigit()
+
+
+def _is_remark(record: list[str]) -> bool:
+    return not any(kind_of(cell) in DATA or re.search(ROW_LIKE, cell) for cell in record)
 
 
 class _Splitter:
@@ -165,17 +182,21 @@ class _Splitter:
     def _is_plain(self, record: list[str]) -> bool:
         """Most lines are a full row of our table with a number in its place, and need no closer look."""
         layout = self.layout
-        if len(record) != self.width or layout.above or layout.elsewhere or not layout.numeric:
+        if len(record) != self.width or layout.above or layout.elsewhere or layout.places or not layout.numeric:
             return False
         return _is_digits(record[layout.numeric[-1]])
 
     def _take(self, record: list[str] | None, line: str, number: int) -> None:
         if record is not None and not "".join(record).strip() and (self.width > 1 or '"' not in line):
             return self._skip("blank", number)
+        if record and self.layout.above == "own" and is_formats(record):
+            return self._skip("repeated header", number)
         if record and not any(map(_is_digits, reversed(record))):
             names = None if any(cell.strip() in self.missing for cell in record) else names_in(record)
             if names and self.layout.header is not None and self._is_header(names, number):
                 return self._pass_header(names, number)
+        if record and (places := self.layout.places) and len(record) > 1:
+            record = [record[at] if at is not None and at < len(record) else "" for at in places]
         if record and self.layout.above and any(kind_of(cell) in DATA for cell in record):
             self._begin_table(record, number)
         if self.layout.elsewhere:
@@ -184,13 +205,11 @@ class _Splitter:
             self.cells.broken.append(Broken(number, f"a quote is not closed in {line!r:.60}"))
         elif len(record) > self.width and "".join(record[self.width :]).strip():
             problem = f"{line!r:.60} has {len(record)} cells, and the table has {self.width} columns"
-            self.cells.broken.append(
-                Broken(number, problem, "text" not in map(kind_of, record[1 : self.width + 1]), line[:40])
-            )
+            is_row = "text" not in map(kind_of, record[1 : self.width + 1])
+            self.cells.broken.append(Broken(number, problem, is_row, line[:40], _is_remark(record)))
         elif len(record) < self.width and self._is_short(record, number):
-            self.cells.broken.append(
-                Broken(number, f"{line!r:.60} has only {len(record)} of the table's {self.width} cells", text=line[:40])
-            )
+            problem = f"{line!r:.60} has only {len(record)} of the table's {self.width} cells"
+            self.cells.broken.append(Broken(number, problem, False, line[:40], _is_remark(record)))
         else:
             self.records.append(record)
             self.numbers.append(number)
@@ -198,7 +217,7 @@ class _Splitter:
 
     def _is_short(self, record: list[str], number: int) -> bool:
         """Some tools leave out the empty cells at a row's end. But it may also be half written, or a remark."""
-        if self.separator == " " or len(record) < self.needed:
+        if self.separator == " " or len(record) < self.needed or (len(record) == 1 and _is_remark(record)):
             return True
         if self.block.unended and number == self.block.first + self.block.lines - 1:
             return len(record) < min(map(len, self.records[-5:]), default=self.width)
@@ -214,8 +233,10 @@ class _Splitter:
         return bool(names) and list(filter(None, names)) == list(filter(None, self.layout.names))
 
     def _pass_header(self, names: list[str], number: int) -> None:
-        if self._is_ours(names):
-            self.layout = replace(self.layout, above="own", elsewhere=False)
+        ours = self._is_ours(names)
+        places = None if ours or self.layout.chosen else _places(self.layout.names, names)
+        if ours or places:
+            self.layout = replace(self.layout, above="own", elsewhere=False, places=places)
             self._skip("repeated header", number)
             self.cells.breaks.append(number)
         elif self.layout.elsewhere:

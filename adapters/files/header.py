@@ -32,6 +32,11 @@ def names_in(row: Row) -> list[str] | None:
     return names if len(words) > 1 and not any(kind_of(name) in DATA for name in names) else None
 
 
+def is_formats(row: Row) -> bool:
+    """Whether a row gives the columns' widths and types, as `5s 15s 20d` does."""
+    return len(row) > 2 and all(re.fullmatch("[0-9]*[a-z]", cell) for cell in row)
+
+
 def find_header(rows: Sequence[Row], missing: Sequence[str], separator: str | None, given: bool = False) -> Start:
     """If the header is `given`, it is the first row."""
     if any(len(row) > MAX_COLUMNS for row in rows):
@@ -60,7 +65,7 @@ def _kinds(rows: Sequence[Row], missing: Sequence[str]) -> list[list[str]]:
     kinds = [["missing" if cell.strip() in missing else kind_of(cell) for cell in row] for row in rows]
     dated = 2 * sum("date" in row for row in kinds) >= sum(any(kind in DATA for kind in row) for row in kinds) - 1
     for row, own in zip(rows, kinds, strict=True):
-        formats = dated and len(row) > 2 and all(re.fullmatch("[0-9]*[a-z]", cell) for cell in row)
+        formats = dated and is_formats(row)
         if formats or (own[:1] == ["clock"] and names_in(row) and not set(row) & set(missing)):
             own[:] = ["text"] * len(own)
     return kinds

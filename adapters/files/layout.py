@@ -47,6 +47,7 @@ class Layout:
     openings: list[str] = field(default_factory=list)  # the time of its first row, each time that its header came
     above: str | None = None  # "own" or "other", if such a header has had no row yet
     elsewhere: bool = False  # the rows are another table's
+    places: list[int | None] | None = None  # of our columns, in the table of another site
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column, Mask
-from streamtrack.adapters.files.cells import Cells, NoRowsError, Table, UndecidedError
+from streamtrack.adapters.files.cells import ROW_LIKE, Cells, NoRowsError, Table, UndecidedError
 from streamtrack.adapters.files.columns import Chooser, Roles, label
 from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence
 from streamtrack.adapters.files.options import ReadOptions
@@ -29,7 +29,6 @@ FEW_ROWS = 12  # after so many, a live source waits no longer for a key to come 
 PATIENCE, WITHIN = 5, 1000
 NOT_MARKED = [*MISSING, "0", "0.0", "0,0", "no", "n", "false", "f"]
 BY_COLUMN = "column name"
-ROW_LIKE = r"^\W*[0-9]|[0-9]:[0-9]"
 NUMBER_LIKE = r"^\s*[-+]?([0-9.,]+\s*[^\s]{0,3}$|[0-9]+[-/.:][0-9]|(?i:inf|infinity)$)"
 
 
@@ -61,6 +60,7 @@ class Parser:
     unsure: bool = False  # the sample was too short to show whether a column is the key
     undecided: list[int] = field(default_factory=list)  # if lenient, the latest rows that only an option can mend
     extras: list[NumberFormat] = field(default_factory=list)  # for `roles.extras`
+    remarks: list[int] = field(default_factory=list)  # the lines of the footer that hold nothing of a row
 
     @classmethod
     def settle(
@@ -281,6 +281,7 @@ class Parser:
             has_reading = ~faults["value"] & ~arrays.is_empty(arrays.as_text(cells.columns[self.roles.value]))
             is_row = ~faults["time"] | has_reading & arrays.matches(arrays.as_text(self.time_cells(cells)), NUMBER_LIKE)
         rows = np.sort([*cells.rows[is_row], *(line.line for line in cells.broken if line.is_row)])
+        lines = self._without_remarks(cells, lines, int(rows.max(initial=0)), tally)
         # A footer ends with the file, or where the next table begins.
         for end in [*cells.breaks, None]:
             before = len(lines) if end is None else bisect_left(lines, end)
@@ -300,6 +301,14 @@ class Parser:
         firsts = arrays.as_text(cells.columns[(self.roles.time or self.roles.values)[0]])
         self.footer_rows += int((arrays.matches(firsts, ROW_LIKE) & np.isin(cells.rows, self.footer)).sum())
         self.footer_rows += sum(bool(re.search(ROW_LIKE, b.text)) and b.line in self.footer for b in cells.broken)
+
+    def _without_remarks(self, cells: Cells, lines: list[int], last_row: int, tally: Tally) -> list[int]:
+        """Words between rows cost no reading, and so stop nothing."""
+        remarks = [*self.remarks, *(broken.line for broken in cells.broken if broken.is_remark)]
+        passed, self.remarks = {at for at in remarks if at < last_row}, [at for at in remarks if at > last_row]
+        tally.note("words between rows", sorted(passed & {*self.footer, *lines}))
+        self.footer = [at for at in self.footer if at not in passed]
+        return [at for at in lines if at not in passed]
 
     def _stop_if_undecided(self, cells: Cells, faults: dict[str, Mask]) -> None:
         """To count a second unit's rows as bad for ever, or all numbers over 999, would miss their alarms."""

@@ -162,6 +162,28 @@ def test_the_afternoon_of_sar(load):
     assert load(content).times == [42601, 43201, 47401]
 
 
+def test_every_site_of_a_usgs_file_is_read_by_the_codes_of_its_columns(load, small_blocks):
+    def site(number, columns, days):
+        header = "\t".join(f"{number}{at}_{code}\t{number}{at}_{code}_cd" for at, code in enumerate(columns))
+        cells = "\t".join(f"{value}\tA" for value in columns.values())
+        rows = "".join(f"USGS\t0{number}\t2025-03-{day:02}\t{cells}\n" for day in days)
+        formats = "5s\t15s\t20d" + "\t14n\t10s" * len(columns)
+        return f"# site {number}\n#\nagency_cd\tsite_no\tdatetime\t{header}\n{formats}\n{rows}"
+
+    flow, height = "00060_00003", "00065_00003"
+    content = site(1, {flow: 100}, range(1, 21)) + site(2, {flow: 200}, range(1, 21))
+    content += site(3, {height: 7, flow: 300}, range(3, 21)) + site(4, {height: 8}, range(1, 3))
+    assert load(content, value="10_00060_00003").values == [100] * 20 + [200] * 20 + [300] * 18 + [None] * 2
+
+
+@pytest.mark.parametrize("banner", ["logger v1.2 booting", "rst:POWERON,boot:FAST_FLASH,mode:DIO"])
+def test_a_banner_between_rows_is_set_aside(load, small_blocks, banner):
+    rows = [f"2026-03-01T10:{i:02}:00,{i}.5\n" for i in range(60)]
+    result = load("time,temp\n" + "".join(row + f"{banner}\n" * (i % 7 == 6) for i, row in enumerate(rows)))
+    assert result.values == [i + 0.5 for i in range(60)]
+    assert "8 set aside (words between rows)" in result.summary
+
+
 def test_another_table_is_passed_over_across_blocks_and_until_ours_comes_again(load, small_blocks):
     def day(date):
         first = f"{SADF}a;b\n" + lines(f"h;60;2026-02-{date} 10:{{i:02}}:00 UTC;{{y}};1", range(30))
@@ -178,7 +200,7 @@ def test_another_table_is_passed_over_across_blocks_and_until_ours_comes_again(l
         ("t,y\n" + lines("{i},{y}") + "t,temp\n" + lines("1{i},{y}"), "line 6.*--header-line"),
         (
             "".join(
-                RDB.format(f"{site}_00060") + lines(f"USGS\t{site}\t2026-{site}-0{{n}}\tEST\t{{y}}\tP")
+                RDB.format(f"gauge{site}") + lines(f"USGS\t{site}\t2026-{site}-0{{n}}\tEST\t{{y}}\tP")
                 for site in (11, 12)
             ),
             "line 15.*--header-line",
