@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -63,6 +63,9 @@ class Segmentation:
     times: Timeline
     spikes: NDArray[np.intp]  # the indices of the readings that were set aside
     correlation: float  # the noise's lag-one correlation that the posteriors allow for
+    seasons: tuple[float, ...]  # the periods of the cycles that were taken out
+    seasonal: Floats  # their sum at each time. The levels and slopes of the changes are without it
+    _asked: tuple[float, ...] | None
     _signal: Partition
     _placer: Placer
     _spreads: list[SpreadChange]
@@ -74,7 +77,8 @@ class Segmentation:
     def __reduce__(self) -> tuple[Any, ...]:
         from streamtrack.changepoint.multiple import segment
 
-        return segment, (self.readings, self.times)  # its compiled parts cannot be pickled, and are soon found again
+        # Its compiled parts cannot be pickled, and are soon found again.
+        return partial(segment, seasons=self._asked), (self.readings, self.times)
 
     @cached_property
     def positions(self) -> list[int]:
@@ -93,12 +97,12 @@ class Segmentation:
 
     @cached_property
     def fitted(self) -> Floats:
-        """The least-squares level or line of each segment, at each time."""
+        """The least-squares level or line of each segment at each time, with the seasons."""
         fitted, seconds = np.empty(len(self.times)), self.times.seconds
         for part in self._signal.segments:
             rows = slice(part.start, part.stop)
             fitted[rows] = part.mean + self._signal.cost.slope(part) * (seconds[rows] - part.time)
-        return fitted
+        return fitted + self.seasonal
 
     @cached_property
     def sigma(self) -> Floats:

@@ -12,8 +12,8 @@ from streamtrack.batch import Batch, by_key
 from streamtrack.changepoint import Change, ChangeDetector, ChangeEvent, ChangePoint, Segmentation, locate, segment
 from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.output import JsonFlag, Numeral, PlotFile, cell, precise, print_json, print_table, say
-from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
-from streamtrack.durations import SECONDS_IN, TimeUnit
+from streamtrack.cli.source_options import PlainOptions, SourceFile, replay
+from streamtrack.durations import SECONDS_IN, TimeUnit, duration_text, parse_duration
 from streamtrack.errors import InputError, chance, number
 from streamtrack.fleet import MAX_KEYS, Fleet
 
@@ -54,11 +54,12 @@ def changepoint(
     *,
     online: bool = False,
     in_drift: bool = False,
+    season: list[str] | None = None,
     credible: float = 0.9,
     time_unit: TimeUnit | None = None,
     single: LocateOptions | None = None,
     every: OnlineOptions | None = None,
-    source: SourceOptions | None = None,
+    source: PlainOptions | None = None,
     json: JsonFlag = False,
     plot: PlotFile = None,
 ) -> None:
@@ -71,8 +72,10 @@ def changepoint(
     Args:
         online: Replay the file through the online detector, and list its alarms.
         in_drift: Look only at the slope of a trend: for exactly one change, or with --online for every one.
+        season: The period of a cycle that is no change, such as 8h, or `none`. Days, weeks and years are found.
         credible: The probability that an interval holds its change.
-        time_unit: Where the times are dates: slopes are reported per this unit. Seconds by default.
+        time_unit: Where the times are dates: slopes are reported per this unit. Seconds by default, but days in
+            the table of every change.
     """
     check_plot_file(plot)
     one, every = single or LocateOptions(), every or OnlineOptions()
@@ -80,13 +83,15 @@ def changepoint(
         raise InputError("--one, --before, --after, --sigma, --credible and --robust do not go with --online")
     if not online and every != OnlineOptions():
         raise InputError("--false-alarm-every and --max-keys need --online")
+    if season and (online or in_drift or one != LocateOptions()):
+        raise InputError("--season goes only with the search for every change")
     usual = "line" if in_drift else "constant"
     shapes = {"before": _shape("--before", one.before or usual), "after": _shape("--after", one.after or usual)}
     chance("--credible", credible)
     if one.sigma is not None:
         number("--sigma", one.sigma, positive=True)
     detector = ChangeDetector(number("--false-alarm-every", every.false_alarm_every, least=100), drift=in_drift)
-    with (source or SourceOptions()).open(file) as recording:
+    with (source or PlainOptions()).open(file) as recording:
         if time_unit and not recording.dated:
             raise InputError("--time-unit applies to dates, and these times are plain numbers")
         unit = SECONDS_IN[time_unit or "s"]
@@ -96,7 +101,10 @@ def changepoint(
             changes = _each_key(replay(recording), partial(locate, sigma=one.sigma, robust=one.robust, **shapes))
             _report_change(changes, credible, unit, json, plot)
         else:
-            _report_segments(_each_key(replay(recording), segment), credible, unit, json, plot)
+            periods = [parse_duration("--season", s, recording.dated, unit) for s in season or () if s != "none"]
+            search = partial(segment, seasons=periods if season else None)
+            per = time_unit or ("day" if recording.dated and not json else None)
+            _report_segments(_each_key(replay(recording), search), credible, per, json, plot)
 
 
 def _shape(option: str, text: str) -> str | float:
@@ -134,8 +142,9 @@ def _each_key(batches: Iterable[Batch], find: Callable[..., Found]) -> dict[Any,
 
 
 def _report_segments(
-    found: dict[Any, Segmentation], credible: float, unit: float, json: bool, plot: Path | None
+    found: dict[Any, Segmentation], credible: float, per: str | None, json: bool, plot: Path | None
 ) -> None:
+    unit = SECONDS_IN[per or "s"]
     rows: list[list[Any]] = []
     keys: list[Any] = []
     for key, whole in found.items():
@@ -156,6 +165,11 @@ def _report_segments(
         say(
             f"{_counted(count, 'change')} in {sum(bool(w.positions) for w in found.values()):,} of {len(found):,} keys."
         )
+    if per and any(change.kind == "slope" for whole in found.values() for change in whole.changes):
+        say(f"Slopes are per {per}.")
+    if seasons := {period: whole.times.clock for whole in found.values() for period in whole.seasons}:
+        periods = " and ".join(duration_text(period, seasons[period]) for period in sorted(seasons))
+        say(f"What comes round every {periods} was taken out first; --season none leaves it in.")
     if spikes := sum(len(whole.spikes) for whole in found.values()):
         say(f"{_counted(spikes, 'spike')} set aside.")
     if plot:

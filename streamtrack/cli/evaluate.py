@@ -13,7 +13,7 @@ from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, progress, say
 from streamtrack.cli.simulate import Epsilon, known_model
-from streamtrack.cli.source_options import OptionalSourceFile, SourceOptions, replay
+from streamtrack.cli.source_options import OptionalSourceFile, PlainOptions, replay
 from streamtrack.errors import InputError
 from streamtrack.evaluation import Evaluation, FixedGain, baselines, evaluate_recorded, evaluate_simulated
 from streamtrack.evaluation.evaluator import Unit
@@ -54,7 +54,7 @@ def evaluate(
     reference: str | None = None,
     gain: list[float] | None = None,
     errors_in: Unit | None = None,
-    source: SourceOptions | None = None,
+    source: PlainOptions | None = None,
     simulated: RunOptions | None = None,
     model: ModelOptions | None = None,
     rule: RuleOptions | None = None,
@@ -85,9 +85,9 @@ def evaluate(
     if not (limits := read_limits(above, below)):
         raise InputError("give a level: --above or --below")
     model, rule, simulated = model or ModelOptions(), rule or RuleOptions(), simulated or RunOptions()
-    source, scoring = source or SourceOptions(), _Scoring(above, below, rule, gain or [], errors_in)
+    source, scoring = source or PlainOptions(), _Scoring(above, below, rule, gain or [], errors_in)
     if file is None:
-        if reference is not None or source != SourceOptions():
+        if reference is not None or source != PlainOptions():
             raise InputError("options that say how to read a file need a file")
         subject, result = scoring.simulated(known_model(model, simulated.epsilon), simulated)
     else:
@@ -166,7 +166,7 @@ class _Scoring:
         return rules | baselines(model) | {f"eta({gain:g})": FixedGain(gain, model) for gain in self.gains}
 
 
-def _open(file: Path, source: SourceOptions, reference: str | None) -> Recording:
+def _open(file: Path, source: PlainOptions, reference: str | None) -> Recording:
     if reference is not None:
         return source.open(file, reference)
     recording = source.open(file, "reference", reference_optional=True)

@@ -7,7 +7,7 @@ from streamtrack.adapters.model_file import write_model
 from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.model_options import ModelOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, refuse_overwrite, say
-from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.cli.source_options import SourceFile, UnweightedOptions, replay
 from streamtrack.cli.wear_options import SensorOptions
 from streamtrack.fit import Fit, fit_batches
 
@@ -19,7 +19,7 @@ def fit(
     output: Path | None = None,
     reference: str | None = None,
     sensing: SensorOptions | None = None,
-    source: SourceOptions | None = None,
+    source: UnweightedOptions | None = None,
     model: ModelOptions | None = None,
     json: JsonFlag = False,
     plot: PlotFile = None,
@@ -36,7 +36,7 @@ def fit(
     refuse_overwrite(output, file)
     model = model or ModelOptions()
     sensing = sensing or SensorOptions()
-    with sensing.reading(source or SourceOptions()).open(file, reference) as recording:
+    with sensing.reading(source or UnweightedOptions()).open(file, reference) as recording:
         dated = recording.dated
         names, under = recording.sensors
         batches, given = replay(recording), model.build(dated)

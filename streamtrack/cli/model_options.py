@@ -70,7 +70,8 @@ class ModelOptions:
             return Model()
         model, per_second = read_model(self.model)
         if dated and not per_second and not self.time_unit:
-            raise InputError(f"{self.model} was not fitted on dates: say what its unit of time is with --time-unit")
+            remedy = "choose the column that it was fitted on with --time, or say what its unit is with --time-unit"
+            raise InputError(f"{self.model} was not fitted on dates: {remedy}")
         return model if per_second else model.rescale_time(self.seconds_per_unit)
 
 

@@ -13,11 +13,12 @@ from streamtrack.cli.output import progress, say
 from streamtrack.ordering import ReorderBuffer
 
 FILE_HELP = "A CSV, JSON, JSON Lines, Parquet or xlsx file, gzipped or not, or `-` for standard input."
+FILE_GROUP = "File (what you leave out is found in it)"
 SourceFile = Annotated[Path, Parameter(help=FILE_HELP, allow_leading_hyphen=True)]
 OptionalSourceFile = Annotated[Path | None, Parameter(help=FILE_HELP, allow_leading_hyphen=True)]
 
 
-@Parameter(name="*", group="File (what you leave out is found in it)")
+@Parameter(name="*", group=FILE_GROUP)
 @dataclass(frozen=True, kw_only=True)
 class SourceOptions(ReadOptions):
     # `fit` has options of its own for these, and other commands take them from the model.
@@ -44,6 +45,22 @@ class SourceOptions(ReadOptions):
             position=position,
             buffer=buffer,
         )
+
+
+@Parameter(name="*", group=FILE_GROUP)
+@dataclass(frozen=True, kw_only=True)
+class UnweightedOptions(SourceOptions):
+    """For a command that weighs all readings alike, and so must not accept a column of noise."""
+
+    noise_column: Annotated[str | None, Parameter(parse=False)] = None
+
+
+@Parameter(name="*", group=FILE_GROUP)
+@dataclass(frozen=True, kw_only=True)
+class PlainOptions(UnweightedOptions):
+    """For one that knows no renewals either."""
+
+    renew: Annotated[str | None, Parameter(parse=False)] = None
 
 
 def replay(recording: Recording, check: bool = True) -> Iterator[Batch]:
