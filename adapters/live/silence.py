@@ -29,6 +29,7 @@ class Silence:
         self.began = 0.0  # series that had ended by this time, within the source's history, are not missed
         self._due = 0.0
         self._mentioned: set[Any] = set()
+        self._quiet: set[Any] = set()  # keys whose silence has been told in words
 
     @property
     def now(self) -> float:
@@ -76,7 +77,8 @@ class Silence:
             if key in self.book.notes and self.book.notes[key].heard > _heard(self.ledger.alerts[name].event):
                 end(self.ledger, name, "its readings have resumed")
         # Most series have been heard within several of their intervals, which takes no look at their detectors.
-        step, soonest, mentioned = self.source.step, min(stale or NEVER, LEAST_UNCONFIRMED), set()
+        step, soonest = self.source.step, min(stale or NEVER, LEAST_UNCONFIRMED)
+        mentioned, quiet = set(), set()
         for key, note in self.book.notes.items():
             silent = now - max(note.heard, self._listening_since)
             if silent < max(soonest, min(SEVERAL * max(note.pace, step), stale or NEVER)) or key not in detectors:
@@ -93,13 +95,26 @@ class Silence:
                     when = detector.clock.text(detector.now)
                     self.say(f"an unconfirmed reading is past the level, and none has followed it: {which} at {when}")
             usual = step > 0 or (several > 0 and detector.count >= FEWEST_READINGS)
-            limit = stale or (max(several, 0.0 if step else LEAST_STALE) if usual else math.inf)
+            patience = max(several, 0.0 if step else LEAST_STALE) if usual else math.inf
+            limit = stale or patience
+            if silent > patience and note.heard > self.began - patience:
+                quiet.add(key)
             watched = self.stream.name == UNNAMED or UNNAMED not in detector.members
             if silent > limit and watched and key not in standing and note.heard > self.began - limit:
                 text = f"has sent no reading for {timedelta(seconds=round(now - note.heard))}"
                 text += "" if unconfirmed is None else f"; its last, {unconfirmed:g}, is past the level and unconfirmed"
                 self.alerts.note_silence(key, SERIES_SILENT, text, note.heard)
         self._mentioned = mentioned
+        if stale == NEVER and self.stream.name == UNNAMED:
+            self._mention_silence(quiet)
+
+    def _mention_silence(self, quiet: set[Any]) -> None:
+        """Whoever reads the events of `watch` may take each for an alarm, so without `--stale` silence gives none."""
+        if new := quiet - self._quiet:
+            key = min(new, key=str)
+            which = "the source" if key is None else f"{key!r:.60}" + f" and {len(new) - 1:,} more" * (len(new) > 1)
+            self.say(f"{which} fell silent, and so can raise no alarm; --stale auto makes an event of that")
+        self._quiet = quiet
 
 
 def _unconfirmed(trackers: dict[str, Any]) -> float | None:

@@ -163,3 +163,12 @@ def test_memory_stays_flat_when_readings_come_too_fast(watch, tmp_path):
     assert running.end() == 0
     assert "5,000,000 readings" in running.err
     assert sizes[-1] < 1.1 * sizes[6]
+
+
+def test_without_stale_a_silent_key_is_mentioned_and_gives_no_event(watch):
+    running = watch("--above", 90)
+    running.send(
+        "time,sensor,value\n" + "".join(f"2026-03-01T10:00:{i:02},{key},5\n" for i in range(20) for key in "ab")
+    )
+    until(lambda: "'a' and 1 more fell silent" in running.err, 40)
+    assert (running.end(), running.events, running.err.count("fell silent")) == (0, [], 1)
