@@ -111,12 +111,13 @@ def _join(parts: list[Any]) -> Batch:
         seconds = np.concatenate([part.times.seconds for part in parts])
         if any(part.steps is not None for part in parts):
             steps = [np.zeros(len(part), bool) if part.steps is None else part.steps for part in parts]
-            seconds = _without_steps(seconds, np.concatenate(steps))
+            seconds = without_steps(seconds, np.concatenate(steps))
         times = Timeline(seconds, parts[-1].times.clock)
     return Batch(column("readings"), times, None, column("reference"), column("rows"), None, column("extras"))
 
 
-def _without_steps(seconds: Floats, steps: NDArray[np.bool_]) -> Floats:
+def without_steps(seconds: Floats, steps: NDArray[np.bool_]) -> Floats:
+    """One time line, on which each step of the clock is a usual interval. The last time stays as it is."""
     gaps, stepped = np.diff(seconds), steps[1:]
     ordinary = gaps[~stepped & (gaps > 0)]
     excess = np.where(stepped, gaps - (np.median(ordinary) if len(ordinary) else 1.0), 0.0)

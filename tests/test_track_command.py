@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from streamtrack import Model, Tracker
+from streamtrack import Fleet, Model, Tracker
+from streamtrack.batch import Batch
 from streamtrack.cli import COMMANDS, traces
 from streamtrack.cli.report import outlook_text
+from streamtrack.clock import Timeline
 from streamtrack.plots.tracking import plot_trace
 from streamtrack.standing import Standing
 
@@ -119,6 +121,43 @@ def test_a_long_figure_keeps_its_spikes():
     ax = plot_trace(Tracker(above=90).trace(ys), Figure().subplots())
     assert len(ax.lines[0].get_ydata()) < 7000
     assert ax.lines[0].get_ydata().max() == 77
+
+
+def test_dropout_codes_do_not_flatten_the_figure():
+    ys = np.random.default_rng(0).normal(4, 0.2, 500)
+    ys[::20] = -127
+    ax = plot_trace(Tracker(above=8).trace(ys), Figure().subplots())
+    assert 2 < ax.get_ylim()[0] < ax.get_ylim()[1] < 10
+    assert [len(line.get_xdata()) for line in ax.lines if line.get_label() == "off the scale"] == [25]
+
+
+@pytest.mark.parametrize("rows_a_batch", [7, 300])
+def test_the_figure_of_a_clock_that_steps_has_one_time_line(rows_a_batch):
+    times, steps = np.r_[500.0:600, 0:100, 0:100], np.isin(np.arange(300), [100, 200])
+    whole = Batch(np.arange(300.0), Timeline(times), steps=steps)
+    kept = traces.Traces(Fleet(Tracker(above=150, model=Model(noise=0))), None, keep=True)
+    for start in range(0, 300, rows_a_batch):
+        kept.update(whole[start : start + rows_a_batch])
+    assert kept.rows[None][:, 1].tolist() == list(range(-200, 100))
+    assert [event.time for event in kept.events[None]] == [-50]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "changepoint --renew",
+        "changepoint --noise-column",
+        "evaluate --renew",
+        "evaluate --noise-column",
+        "fit --noise-column",
+    ],
+)
+def test_a_command_refuses_a_column_that_it_would_ignore(cli, disks, command):
+    name, option = command.split()
+    result = cli(name, disks, option, "x")
+    assert result.status == 2
+    assert option in result.err
+    assert option not in cli(name, "--help").out
 
 
 @pytest.mark.parametrize("command", COMMANDS)

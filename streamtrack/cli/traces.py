@@ -1,16 +1,18 @@
 """What `--trace` writes and `--plot` keeps, as a replay goes by."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamtrack.batch import Batch
+from streamtrack.batch import Batch, without_steps
 from streamtrack.cli.figure import figure
 from streamtrack.cli.output import say
-from streamtrack.clock import Floats, Time, Timeline, elapsed
+from streamtrack.clock import Floats, Time, Timeline, elapsed, read_time
 from streamtrack.events import StopEvent
 from streamtrack.fleet import Fleet
 from streamtrack.rows import as_tracked
@@ -30,6 +32,7 @@ class Traces:
         self.rows: dict[Any, Floats] = {}  # a panel's time, reading and traced values
         self.events: dict[Any, list[StopEvent]] = {}
         self.thinned: set[Any] = set()
+        self.stepped = False
 
     def update(self, batch: Batch) -> list[StopEvent]:
         if not (self.write or self.keep) or not len(batch):
@@ -48,21 +51,37 @@ class Traces:
     def _keep(self, batch: Batch, rows: Floats, events: list[StopEvent]) -> None:
         for key in islice(self.fleet, len(self.rows), MOST_KEYS):
             self.rows[key] = rows[:0]
-        for key, own in self._by_key(batch, rows):
-            self.rows[key] = np.concatenate([self.rows[key], own])
+        fired: dict[Any, list[StopEvent]] = {}
+        for event in events:
+            fired.setdefault(event.key, []).append(event)
+        for key, places in self._by_key(batch, np.arange(len(rows))):
+            self.rows[key] = np.concatenate([self.rows[key], rows[places]])
+            self.events.setdefault(key, []).extend(fired.get(key, []))
+            if batch.steps is not None and batch.steps[places].any():
+                self._join_times(key, batch.steps[places], len(fired.get(key, [])))
         most = min(MOST_ROWS, ALL_ROWS // len(self.rows))
         for key, own in self.rows.items():
             if len(own) > most:
                 self.rows[key] = own[extremes(elapsed(own[:, 1]), [own[:, 0], own[:, 2]], min(4000, most // 8))]
                 self.thinned.add(key)
-        for event in events:
-            if event.key in self.rows:
-                kept = self.events.setdefault(event.key, [])
-                kept.append(event)
-                if len(kept) > most // 20:
-                    del kept[1::2]
+        for kept in self.events.values():
+            while len(kept) > most // 20:
+                del kept[1::2]
 
-    def _by_key(self, batch: Batch, rows: Floats) -> Iterator[tuple[Any, Floats]]:
+    def _join_times(self, key: Any, steps: NDArray[np.bool_], new_events: int) -> None:
+        """Move what came before the clock's steps among a key's latest rows, so that the figure has one time line."""
+        rows, events, clock = self.rows[key], self.events[key], self.fleet[key].clock
+        written, old = rows[:, 1].copy(), len(rows) - len(steps)
+        rows[:, 1] = without_steps(written, np.r_[np.zeros(old, bool), steps])
+        self.stepped, at = True, 0
+        for place, event in enumerate(events):
+            time = read_time(event.time)[0]
+            if place >= len(events) - new_events:  # its row is the one with its time and estimate
+                near = np.abs(written[old:] - time)
+                at = old + int(np.lexsort([np.abs(rows[old:, 2] - event.estimate), near])[0])
+            events[place] = replace(event, time=clock.label(time + rows[at, 1] - written[at]))
+
+    def _by_key(self, batch: Batch, rows: NDArray[np.intp]) -> Iterator[tuple[Any, NDArray[np.intp]]]:
         """The rows of each key that is kept."""
         if batch.keys is None:
             yield None, rows
@@ -90,6 +109,8 @@ class Traces:
         if len(self.fleet) > len(traces):
             among = f"the first {MOST_KEYS:,} of " * (len(self.fleet) > MOST_KEYS)
             say(f"The figure shows the {len(traces)} most urgent of {among}{len(self.fleet):,} keys.")
+        if self.stepped:
+            say("In the figure, the times before a step of the clock are moved to join those after it.")
         rows, columns, size = panel_grid(len(traces))
         with figure(path, rows, columns, size) as axes:
             plot_traces(traces, list(axes))

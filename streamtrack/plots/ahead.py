@@ -25,8 +25,9 @@ def draw_ahead(ax: Axes, tracker: Any, clock: Clock, span: float) -> None:
     seen = in_sight(median, tracker.now, clock)
     expected = seen and forecast.never <= DOUBTFUL
     horizon = span if expected else OPEN_ENDED * span
-    if expected and median < FARTHEST * span:
-        horizon = max(1.15 * min(latest, 2 * median, FARTHEST * span), 0.1 * span)
+    farthest = FARTHEST * span if tracker.model.wear is None else np.inf  # past units fill a young one's room
+    if expected and median < farthest:
+        horizon = max(1.15 * min(latest, 2 * median, farthest), 0.1 * span)
     if not horizon > 0:
         return
     ahead = np.linspace(0, horizon, POINTS)

@@ -9,7 +9,18 @@ from matplotlib.axes import Axes
 from streamtrack.changepoint import Change, ChangeEvent, Segmentation
 from streamtrack.clock import Floats, Time, Timeline, read_time, read_times
 from streamtrack.errors import InputError
-from streamtrack.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, axes_or_new, positions, time_axis
+from streamtrack.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    axes_or_new,
+    leave_off_scale,
+    positions,
+    time_axis,
+)
 from streamtrack.readings import read_readings, sliceable
 from streamtrack.trace import extremes
 
@@ -29,6 +40,7 @@ def plot_segments(found: Segmentation, ax: Axes | None = None, level: float = 0.
     ax.fill_between(x, fitted - reach, fitted + reach, color=BLUE, alpha=0.15, linewidth=0, zorder=2)
     ax.plot(x, fitted, color=BLUE, linewidth=1.5, label="fit, ± 2 sigma")
     _draw_spikes(ax, found)
+    leave_off_scale(ax, positions(seconds, clock), found.readings, np.r_[fitted - reach, fitted + reach])
     across = ax.get_xaxis_transform()
     if shown:
         starts, ends = positions(seconds[np.array([change.interval(level) for change in shown]).T - 1], clock)

@@ -10,6 +10,8 @@ from streamtrack.clock import FIRST_SECOND, LAST_SECOND, Clock
 
 # From Okabe and Ito's palette, which survives colour blindness.
 GREY, INK, BLUE, ORANGE, RED, GREEN = "#9aa0a6", "#202124", "#0072b2", "#e69f00", "#d55e00", "#009e73"
+WILD_SHARE, FAR = 0.3, 2.0  # at most this share of readings is off the scale, each so many of the others' ranges away
+MOST_MARKS = 2000
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -21,6 +23,27 @@ def axes_or_new(ax: Axes | None) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.2)
     return ax
+
+
+def leave_off_scale(ax: Axes, x: Any, readings: Any, signal: Any) -> None:
+    """Keep a dropout code from flattening the figure: what lies far from the `signal` is marked at the edge."""
+    signal, seen = signal[np.isfinite(signal)], readings[np.isfinite(readings)]
+    if not (len(signal) and len(seen)):
+        return
+    low, high = min(signal.min(), np.quantile(seen, WILD_SHARE)), max(signal.max(), np.quantile(seen, 1 - WILD_SHARE))
+    reach = FAR * (high - low)
+    under, over = readings < low - reach, readings > high + reach
+    if not (reach > 0 and (under.any() or over.any())):
+        return
+    shown = np.r_[low, high, seen[(seen >= low - reach) & (seen <= high + reach)]]
+    margin = 0.08 * np.ptp(shown)
+    ax.set_ylim(shown.min() - margin, shown.max() + margin)
+    for off, edge, shape in ((under, 0.01, "v"), (over, 0.99, "^")):
+        if len(at := x[off][:: off.sum() // MOST_MARKS + 1]):
+            label = None if shape == "^" and under.any() else "off the scale"
+            ax.plot(
+                at, [edge] * len(at), shape, color=GREY, markersize=3, transform=ax.get_xaxis_transform(), label=label
+            )
 
 
 def literal(text: object) -> str:

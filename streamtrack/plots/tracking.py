@@ -8,11 +8,24 @@ from matplotlib.axes import Axes
 
 from streamtrack.clock import Floats, Time, elapsed, read_time
 from streamtrack.plots.ahead import draw_ahead
-from streamtrack.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, axes_or_new, literal, positions, time_axis
+from streamtrack.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    RED,
+    axes_or_new,
+    leave_off_scale,
+    literal,
+    positions,
+    time_axis,
+)
 from streamtrack.plots.wear import draw_population
 from streamtrack.trace import Trace, extremes
 
 BAND = 1.645  # standard deviations on each side that hold 90%
+UNSETTLED = 5  # first estimates, which may be as wild as the first readings
 MARKS = {"warning": ("D", ORANGE, 7, "warning"), "crossed": ("v", RED, 9, "alarm")}  # shape, colour, size and label
 
 
@@ -40,8 +53,10 @@ def plot_trace(
     if hidden is not None:
         ax.plot(x, np.asarray(hidden)[rows], color=INK, linewidth=1, label="hidden value")
     ax.plot(x, estimate, color=BLUE, linewidth=1.5 if len(rows) < 2000 else 0.8, label=f"{watched}, 90% band")
-    for place, level in enumerate(level for level in (tracker.above, tracker.below) if level is not None):
+    levels = [level for level in (tracker.above, tracker.below) if level is not None]
+    for place, level in enumerate(levels):
         ax.axhline(level, color=RED, linestyle="--", linewidth=1, label=None if place else "level")
+    leave_off_scale(ax, x, trace.readings[rows], np.r_[estimate[UNSETTLED * (len(rows) > 4 * UNSETTLED) :], levels])
     limits = ax.get_ylim()  # the first, very wide, bands and the fan must not set the scale
     ax.fill_between(x, estimate - band, estimate + band, color=BLUE, alpha=0.2, linewidth=0)
     if crossing is not None and crossing != math.inf:
