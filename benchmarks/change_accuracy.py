@@ -90,6 +90,7 @@ def alarms() -> None:
     noises = NOISES | {
         "Cauchy": lambda rng, n: rng.standard_cauchy(n),
         "lognormal": lambda rng, n: rng.lognormal(size=n),
+        "lognormal, sigma 2": lambda rng, n: rng.lognormal(0, 2, n),
     }
     rows = [[name, *(f"{run_length(s, noise) / s:.2f}" for s in settings)] for name, noise in noises.items()]
     rows.append(

@@ -14,7 +14,7 @@ from streamtrack.adapters.live.sinks.console import ConsoleSettings
 from streamtrack.adapters.model_file import read_model
 from streamtrack.changepoint.online import ChangeDetector, ShiryaevDetector
 from streamtrack.durations import SECONDS_IN, has_unit, parse_duration
-from streamtrack.errors import InputError
+from streamtrack.errors import InputError, number
 from streamtrack.fleet import MAX_KEYS
 from streamtrack.model import Model
 from streamtrack.rows import sensors_of
@@ -97,8 +97,8 @@ def _stream(table: Table, name: str) -> Stream | None:
         expire=table.seconds("expire", source.expire, off=NEVER),
         max_keys=table.get("max_keys", int, default=MAX_KEYS),
     )
-    if stream.max_keys < 1:
-        table.fault("max_keys", "max_keys must be at least 1")
+    with table.at():
+        number("max_keys", stream.max_keys, least=1)
     table.finish()
     return stream
 

@@ -41,6 +41,9 @@ LATER_TABLES = {  # which a file of version 0.1.0 lacks
     "histories": "(id INTEGER PRIMARY KEY, numbers BLOB NOT NULL, checksum INTEGER NOT NULL)",
     "alerts": "(id TEXT PRIMARY KEY, json TEXT NOT NULL, checksum INTEGER NOT NULL)",
 }
+SMALLEST_PAGE = 512
+# With a higher byte at this place SQLite reads the file as if it were sound, and refuses only the first write.
+WRITE_VERSION_AT, LAST_WRITE_VERSION = 18, b"\x02"
 SEARCHED_EVENTS = 200_000
 NONE = (0, 0, 0)
 
@@ -77,7 +80,7 @@ class Database:
                 if writable:
                     self._stack.enter_context(sole_writer(self._path))
                 if self._path.exists():
-                    self._inspect()
+                    self._inspect(writable)
         except BaseException:
             self.close()
             raise
@@ -203,9 +206,13 @@ class Database:
         self._writing = True
         return connection
 
-    def _inspect(self) -> None:
-        if 0 < self._path.stat().st_size < 512:  # SQLite takes a file of one byte for an empty one
+    def _inspect(self, writable: bool) -> None:
+        if 0 < self._path.stat().st_size < SMALLEST_PAGE:  # SQLite takes a file of one byte for an empty one
             raise InputError(FOREIGN)
+        if writable:  # so no other writer is in this process, whose locks the closing of this handle would drop
+            with self._path.open("rb") as file:
+                if file.read(WRITE_VERSION_AT + 1)[WRITE_VERSION_AT:] > LAST_WRITE_VERSION:
+                    raise InputError(FOREIGN)
         # On closing, a connection that may write would move a killed process's log into the file.
         connection = self._connect("ro" if Path(f"{self._path}-wal").exists() else "rw")
 

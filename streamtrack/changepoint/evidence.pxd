@@ -39,6 +39,7 @@ cdef class Splits:
     @cython.locals(at=Py_ssize_t, side=Py_ssize_t, i=Py_ssize_t, most=double, top=double, score=double)
     cdef double evidence(self, double least) noexcept
 
+    cdef double skewness(self) noexcept
     cdef double time_at(self, Py_ssize_t at) noexcept
     cpdef double excess(self, Py_ssize_t at) noexcept
     cpdef double score(self, Py_ssize_t at) noexcept

@@ -249,15 +249,18 @@ class Splits:
         shift = excess / (n - k) if 2 * k > n else -excess / k  # of the shorter side, whose mean is the less normal
         return 0.5 * (n - PARAMETERS) * log1p(gain * self.tail_discount(shift, rest / n) / rest)
 
+    def skewness(self) -> float:
+        """Of the ordinary deviations, or 0 if normal noise could show as much: its variance is then 6 / n."""
+        if not (self.shaped > 0 and self.second > TINY):
+            return 0.0
+        return beyond(self.third / (self.second * sqrt(self.second / self.shaped)), 6 / self.shaped)
+
     def tail_discount(self, shift: float, variance: float) -> float:
         """Noise that comes in jumps makes a large shift of a few readings less surprising (Bennett's inequality)."""
         if not (self.shaped > 0 and self.second > TINY and variance > 0):
             return 1.0
-        ordinary = (
-            self.second / self.shaped
-        )  # 6 / n and 24 / n are the variances of normal noise's skewness and kurtosis
-        skew = beyond(self.third / (self.second * sqrt(ordinary)), 6 / self.shaped)
-        kurtosis = beyond(self.fourth / (self.second * ordinary) - 3, 24 / self.shaped)
+        ordinary, skew = self.second / self.shaped, self.skewness()
+        kurtosis = beyond(self.fourth / (self.second * ordinary) - 3, 24 / self.shaped)  # of variance 24 / n, if normal
         young = self.shaped < YOUNG
         jump = (YOUNG_BY_SKEWNESS if young else BY_SKEWNESS) * (skew if shift > 0 else -skew)
         jump += (YOUNG_BY_KURTOSIS if young else BY_KURTOSIS) * sqrt(max(kurtosis - skew * skew, 0.0))

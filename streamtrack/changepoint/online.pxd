@@ -7,7 +7,7 @@ from streamtrack.filters.screen cimport patience
 from streamtrack.filters.window cimport Line, Window
 
 cdef int WARM_UP, SHORTEST_JUMP
-cdef double JUMP_EVIDENCE, MEMORY, WILD, DIGITS, SUDDEN, LEAST_PACE
+cdef double JUMP_EVIDENCE, MEMORY, WILD, FIRST_WIDTH, OUTGROWN, DIGITS, SUDDEN, LEAST_PACE
 cdef double WARNING_MARGIN, WARNING_SHARE, ALL_CLEAR, NINETY, NO_ODDS
 
 cdef double logistic(double x) noexcept
@@ -20,13 +20,14 @@ cdef class ChangeDetector(Detector):
     cdef readonly bint drift
     cdef public bint warning, held_above
     cdef readonly Window held
-    cdef public double mean_move, spikes, evidence
+    cdef public double mean_move, least_limit, spikes, evidence
     cdef object found
 
     cdef bint step(self, double y, double t) except -1
     cdef object event(self, double y)
     cdef void record(self, double[:, ::1] trace, Py_ssize_t row) noexcept
     cdef void start_afresh(self) noexcept
+    cdef void hold_limit(self, double limit) noexcept
     cdef bint suspects_rise(self) noexcept
     cdef double suspected_time(self) noexcept
     cdef bint suspects_held(self) noexcept

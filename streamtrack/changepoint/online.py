@@ -24,7 +24,9 @@ MEMORY = 100.0  # readings over which the size of the noise is taken
 # In mean absolute differences of successive readings: 4.5 standard deviations of independent noise. Unlike a tracker's
 # gate it is no wider after few readings, since here a sound reading that is dropped costs next to nothing.
 WILD = 4.0
+FIRST_WIDTH = 2.0  # times that, for the first readings, whose few differences tell the noise only roughly
 DIGITS = 2.5  # steps of the last digit, within which a reading is never wild
+OUTGROWN = 1.5  # times a held limit: further than one that follows the noise strays from it by chance
 SUDDEN = 0.6  # a wild reading is this share of the limit from the one before it. A gradual change is not wild
 LEAST_PACE = 1e-60  # readings that are closer in time than this are taken to be simultaneous
 # A warning begins this much evidence short of the threshold, but at no less than this share of it.
@@ -51,7 +53,7 @@ class ChangeDetector(Detector):
     """
 
     KIND = "ChangeDetector"
-    STATE = (*Detector.STATE, "warning", "held_above", "mean_move", "spikes", "evidence")
+    STATE = (*Detector.STATE, "warning", "held_above", "mean_move", "least_limit", "spikes", "evidence")
     TRACED = ("level", "evidence")
 
     def __init__(self, false_alarm_every: float = 10_000, *, drift: bool = False, key: Any = None) -> None:
@@ -103,6 +105,7 @@ class ChangeDetector(Detector):
         self.held.count = 0
         self.held_above = False
         self.mean_move = 0.0  # the recent mean absolute difference of successive readings
+        self.least_limit = 0.0  # see `hold_limit`
         self.spikes = 0.0  # how many were set aside
 
     def step(self, y: float, t: float) -> bool:
@@ -155,11 +158,12 @@ class ChangeDetector(Detector):
         x = (y if self.trend is None else self.trend.innovation(y, t)) - splits.origin
         move, seen = fabs(x - splits.last), min(splits.n + self.spikes, MEMORY)
         # One step of the last digit is never wild, and neither is the first move of a stream that stood still.
-        limit = max(WILD * self.mean_move, DIGITS * (splits.resolution or move))
+        limit = max(WILD * self.mean_move, self.least_limit, DIGITS * (splits.resolution or move))
         self.mean_move += (min(move, limit) - self.mean_move) / seen
         wild = fabs(x - splits.mean) > limit and move > SUDDEN * limit
         if held.count and not (wild and (x > splits.last) == self.held_above):
             self.spikes += held.count
+            self.hold_limit(limit)
             held.count = 0
         if not wild:
             self.accept(y, t, limit)
@@ -173,6 +177,15 @@ class ChangeDetector(Detector):
             return False
         self.release(limit)
         return True
+
+    def hold_limit(self, limit: float) -> None:
+        """After a spike: where the noise is skewed, keep the limit from falling below this one.
+
+        The limit then cuts through one tail, so the mean of the readings that pass it rises and falls with it, which
+        would pass for a change. It is raised again only once the noise has clearly outgrown it.
+        """
+        if limit > OUTGROWN * self.least_limit and self.splits.skewness() != 0:
+            self.least_limit = limit
 
     def accept(self, y: float, t: float, limit: float) -> int:
         if self.trend is None:
@@ -207,7 +220,7 @@ class ChangeDetector(Detector):
         values = [held.values[i] - held.values[0] - slope * line.times[i] for i in range(WARM_UP)]
         moves = [abs(values[i] - values[i - 1]) for i in range(1, WARM_UP)]
         self.mean_move = median([move for move in moves if move > 0] or [0.0])
-        limit, started = 2 * WILD * self.mean_move, not self.drift
+        limit, started = FIRST_WIDTH * WILD * self.mean_move, not self.drift
         for i in range(WARM_UP - 1, -1, -1):
             if not (believed >> i) & 1:
                 continue

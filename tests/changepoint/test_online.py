@@ -71,6 +71,29 @@ def test_other_noise_does_not_flood_it(kind):
     assert len(ChangeDetector().update_many(NOISES[kind](np.random.default_rng(1), 500_000))) < 1.5 * 50
 
 
+VERY_SKEWED = {
+    "lognormal(2)": lambda rng, n: rng.lognormal(0, 2, n),
+    "the same downward": lambda rng, n: -rng.lognormal(0, 2, n),
+    "gamma(0.3)": lambda rng, n: rng.gamma(0.3, 1, n),
+    "mostly 0": lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.2),
+}
+
+
+@long_run
+@pytest.mark.parametrize("setting", [1e4, 1e5])
+@pytest.mark.parametrize("kind", VERY_SKEWED)
+def test_very_skewed_noise_gives_no_more_false_alarms_than_set(kind, setting):
+    allowed = 4_000_000 / setting
+    events = ChangeDetector(setting).update_many(VERY_SKEWED[kind](np.random.default_rng(1), 4_000_000))
+    assert len(events) < allowed + 2 * np.sqrt(allowed)
+
+
+def test_a_shift_in_very_skewed_noise_is_still_found():
+    runs = np.random.default_rng(1).lognormal(0, 2, (60, 1500)) + 2 * (np.arange(1500) >= 1000)
+    delays = [next((e.time - 1000 for e in ChangeDetector().update_many(y) if e.time > 1000), np.inf) for y in runs]
+    assert np.median(delays) < 150
+
+
 @long_run
 @pytest.mark.parametrize("walk", [0.01, 0.2, 5])
 def test_a_wandering_trend_does_not_flood_the_drift_option(walk):

@@ -92,6 +92,12 @@ def test_a_fault_has_the_line_of_its_setting_whatever_words_its_message_has(cli,
     assert "line 14, rule 'B': time_unit must be" in said
 
 
+@pytest.mark.parametrize("most", [0, 10**70])
+def test_check_refuses_a_limit_on_keys_that_the_start_would(cli, tmp_path, log, most):
+    (path := tmp_path / "rules.toml").write_text(f"{SOURCE}max_keys = {most}\n" + rule("A", "above = 1"))
+    assert "line 6, source 'log': max_keys must be" in cli("watch", "--rules", path, "--check").err
+
+
 def test_flags_and_a_rules_file_make_the_same_model(tmp_path, log):
     settings = ["above = 1", "drift = 2", "noise = 1", 'time_unit = "year"', 'lead = "1y"']
     (path := tmp_path / "rules.toml").write_text(SOURCE + rule("A", *settings))

@@ -187,6 +187,24 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(cli, tmp_path):
     assert refused > 40
 
 
+def test_a_flipped_bit_in_the_file_header_or_the_schema_is_refused_or_changes_nothing(tmp_path):
+    def go_on():
+        with SavedFleet(path, Tracker(above=5)) as saved:
+            return saved.update_many(["a"] * 9, range(9))
+
+    path = tmp_path / "state.db"
+    go_on()
+    sound, expected = path.read_bytes(), go_on()
+    schema = [at for table in re.finditer(rb"CREATE TABLE [ -~]+?\)", sound) for at in range(*table.span())]
+    assert len(schema) > 500
+    for at in [*range(16, 100), *schema]:
+        path.write_bytes(broken := sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :])
+        try:
+            assert (go_on(), at in schema) == (expected, False)
+        except InputError:
+            assert path.read_bytes() == broken
+
+
 @pytest.mark.parametrize("older", ["", "-wal"])
 def test_a_file_and_a_log_of_two_moments_are_refused(tmp_path, older):
     """A backup put back beside a later log; or a copy of both in use, between which the log was written back."""
