@@ -64,10 +64,10 @@ class Fleet:
         except TypeError:
             raise InputError(f"a key must be hashable, such as text or a number, not {key!r:.40}") from None
         if detector is not None:
-            event = detector.update(y, t)
+            event = detector.receive(y, t, None)
         else:
             detector = self.recruit(key, 0)
-            event = detector.update(y, t)
+            event = detector.receive(y, t, None)
             self.detectors[key] = detector
         self.note_arrival(detector.now, t is not None)
         return event

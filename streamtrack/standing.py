@@ -1,6 +1,5 @@
 """How near each tracker is to its limit."""
 
-import heapq
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamtrack.clock import LAST_SECOND, Clock, Time, read_time
+from streamtrack.clock import LAST_SECOND, Clock, Time
+from streamtrack.urgency import by_urgency
 
 DOUBTFUL = 0.2  # with a greater chance of never crossing, no time is put forward as expected
 
@@ -50,18 +50,7 @@ def rank(trackers: Iterable[Any], limit: int | None = None, fired: Mapping[Any, 
 
     Given the time at which each key last `fired`, the units that have crossed come in that order.
     """
-
-    def urgency(tracker: Any) -> tuple[int, float, float, float]:
-        if math.isnan(tracker.estimate):
-            return 2, 0.0, 0.0, 0.0
-        room = min(tracker.rule.above - tracker.estimate, tracker.estimate - tracker.rule.below)
-        if not tracker.crossed or fired is None:
-            return not tracker.alarmed, tracker.forecast().quantile(0.5), 0.0, room
-        since = read_time(fired[tracker.key])[0] if tracker.key in fired else -math.inf
-        return 0, -1.0, since, room
-
-    nearest = sorted(trackers, key=urgency) if limit is None else heapq.nsmallest(limit, trackers, key=urgency)
-    return [standing_of(tracker) for tracker in nearest]
+    return [standing_of(tracker) for tracker in by_urgency(list(trackers), limit, fired)[:limit]]
 
 
 def in_sight(left: float, now: float, clock: Clock) -> bool:

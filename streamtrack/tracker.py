@@ -21,6 +21,7 @@ from streamtrack.forecasting.pattern import pattern_of
 from streamtrack.forecasting.sources import forecast_of
 from streamtrack.forecasting.trend_filter import follow
 from streamtrack.model import Model
+from streamtrack.nearness import least_time_left
 from streamtrack.readings import read_reading
 from streamtrack.rows import batch_of, feed_rows
 from streamtrack.rule import Rule
@@ -353,6 +354,10 @@ class Tracker(Detector):
         if isnan(self.filter.mean):
             raise InputError("there is nothing to forecast from yet: the tracker needs a reading or a start")
         return forecast_of(self.alarm.rule, self.watched(), self.watched_screen(), self.history, self.alarm.passage)
+
+    def least_time_left(self) -> float:
+        """A time that the forecast's median is not under. It costs far less."""
+        return least_time_left(self.alarm.rule, self.watched(), self.watched_screen(), self.history, self.alarm.passage)
 
     def variance(self) -> float:
         belief = Belief.__new__(Belief)

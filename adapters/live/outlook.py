@@ -15,6 +15,9 @@ from streamtrack.clock import DATETIMES
 from streamtrack.durations import duration_text
 from streamtrack.panel import UNNAMED, trackers_of
 from streamtrack.standing import DOUBTFUL, Standing, in_sight, standing_of
+from streamtrack.urgency import by_urgency
+
+PATIENCE = 200  # less than a ranking's own, since these are made again and again
 
 
 class Watched(NamedTuple):
@@ -114,7 +117,11 @@ class Standings:
 
     def ranked(self, rows: Iterable[Watched], limit: int) -> list[tuple[Watched, Standing]]:
         """The most urgent, by their forecasts."""
-        candidates = nearest(rows, 2 * limit)
+        rows_of = {row.tracker: row for row in rows}
+        last = {tracker: seen.time_left for tracker, (_, _, seen) in self._known.items() if seen.time_left >= 0}
+        # The forecasts at hand say where the search can stop. Those that it came by are then brought up to date.
+        passed = by_urgency(list(rows_of), limit, {}, lambda tracker: last.get(tracker, math.inf), PATIENCE)
+        candidates = [rows_of[tracker] for tracker in passed]
         standings = self.of(candidates)
 
         def urgency(pair: tuple[Watched, Standing]) -> tuple[int, float]:

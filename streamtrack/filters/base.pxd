@@ -18,6 +18,8 @@ cdef class Filter:
     cdef int anchor(self, double x, double variance, double age) except -1
     cdef int describe(self, Belief belief) except -1
     cdef double drift_now(self) noexcept
+    cdef double drift_std(self) noexcept
+    cdef double growth(self) noexcept
     cdef double hidden_rate(self) noexcept
     cdef double error_rate(self) noexcept
     cdef double error(self) noexcept

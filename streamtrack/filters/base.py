@@ -90,6 +90,14 @@ class Filter:
     def drift_now(self) -> float:
         return 0.0
 
+    def drift_std(self) -> float:
+        """Its standard deviation, where the filter learns it. Infinite while nothing is known of it."""
+        return 0.0
+
+    def growth(self) -> float:
+        """The mean rate at which the drift grows."""
+        return 0.0
+
     def hidden_rate(self) -> float:
         """The variance that the hidden value gains per unit of time."""
         return 0.0

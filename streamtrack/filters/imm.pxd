@@ -62,6 +62,8 @@ cdef class Bank:
     cdef void retime(self, double factor) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef void relearn(self, double scale, bint at_least) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cdef double growth(self) noexcept
     cdef double take_change_variance(self) noexcept
     cdef double sure_share(self) noexcept
     cdef double switching(self) noexcept

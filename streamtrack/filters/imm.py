@@ -361,6 +361,12 @@ class Bank:
             total += self.probability[j] * (self.slope_variance[j] + steeper * steeper)
         return total * self.inflation()
 
+    def growth(self) -> float:
+        total = 0.0
+        for j in range(self.modes.size):
+            total += self.probability[j] * self.growth_of(j)
+        return total
+
     def sure_share(self) -> float:
         """How much of the drift to carry forward: none of one that could well be chance."""
         drift, sure = self.drift(), SURE_DRIFT

@@ -372,6 +372,12 @@ class LearningFilter(Filter):
     def drift_now(self) -> float:
         return self.bank.drift() if self.has_times() else 0.0
 
+    def drift_std(self) -> float:
+        return sqrt(self.bank.drift_variance()) if self.has_scale() and self.has_times() else INFINITY
+
+    def growth(self) -> float:
+        return self.bank.growth() / self.unit()
+
     def hidden_rate(self) -> float:
         return max(self.bank.rate(self.unit()) - self.walk_rate, 0.0)
 
