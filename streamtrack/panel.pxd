@@ -17,7 +17,7 @@ cdef class Panel(Detector):
     @cython.final
     @cython.locals(group=list, leader=Tracker, member=Tracker, restarted=bint, fired=bint, side=int)
     cdef int step_groups(self, double y, double t, double variance) except -1
-    @cython.locals(other=Detector)
+    @cython.locals(other=Detector, taker=object)
     cpdef object take(self, double y, double t, double noise, object directions, double weight)
     @cython.final
     @cython.locals(tracker=Tracker)

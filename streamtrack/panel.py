@@ -101,10 +101,9 @@ class Panel(Detector):
         self.admit_all(list(self.members.values()), t)
         self.step_groups(y, t, noise * noise if y == y and noise == noise else -1.0)
         for other in self.others:
-            side, taker = self.side(other), getattr(other, "take", None)
-            self.note(
-                other, side, other.advance(y, t) if taker is None else bool(taker(y, t, noise, directions, weight))
-            )
+            side, taker = self.side(other), other if isinstance(other, Tracker) else None
+            fired = other.advance(y, t) if taker is None else bool(taker.take(y, t, noise, directions, weight))
+            self.note(other, side, fired)
         self.now, self.count = t, self.count + 1
         return self.event(y) or None
 
@@ -229,13 +228,7 @@ def trackers_of(detector: Any) -> dict[str, Any]:
 
 def _can_share(member: Any) -> bool:
     """A calibration and a model of sensors have steps of their own before the filter."""
-    if type(member) is not Tracker:
-        return False
-    return member.model.sensors is None and (member.model.scale, member.model.bias, member.model.bias_drift) == (
-        1,
-        0,
-        0,
-    )
+    return type(member) is Tracker and not (member.rule.has_sensors or member.rule.calibrated)
 
 
 def _can_go_on(old: Any, template: Any) -> bool:

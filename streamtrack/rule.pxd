@@ -8,6 +8,6 @@ cdef class Rule:
     cdef readonly object model, filter_model, wear
     cdef int directions
     cdef readonly double above, below, confidence, lead, clear
-    cdef readonly bint rearm, clears, trend
-    cdef bint has_sensors, calibrated, steps, learns
+    cdef readonly bint rearm, clears, trend, has_sensors, calibrated
+    cdef bint steps, learns
     cdef double scale, bias, bias_drift, first_cycle

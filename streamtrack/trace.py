@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamtrack.clock import NUMBERS, Floats, Timeline
+from streamtrack.clock import NUMBERS, Floats, Timeline, elapsed
 from streamtrack.events import StopEvent
 from streamtrack.readings import dated_index, read_readings, sliceable
 from streamtrack.rows import as_tracked, batch_of, sensors_of
@@ -54,7 +54,7 @@ def extremes(seconds: Floats, columns: list[Floats], stretches: int = 1500) -> N
     """The rows that a figure needs: in each stretch of time, those where a column is lowest and highest."""
     if len(seconds) <= 2 * stretches * len(columns):
         return np.arange(len(seconds))
-    seconds = np.cumsum(np.maximum(np.diff(seconds, prepend=seconds[0]), 0))  # a clock may step back
+    seconds = elapsed(seconds)
     starts = np.unique(np.searchsorted(seconds, np.linspace(seconds[0], seconds[-1], stretches, endpoint=False)))
     sizes = np.diff(starts, append=len(seconds))
     kept = [np.array([0, len(seconds) - 1])]

@@ -22,7 +22,9 @@ COARSE = 0.1  # readings are rounded if this share of them repeat
 DIGITS = 2.5  # steps of the last digit, within which a reading is never a spike
 SUDDEN = 0.85  # a spike begins or ends with a move of at least this share of the limit
 CLEARLY_CORRELATED = 3.3  # standard errors: once in 2,000 independent series
-MOST_CORRELATION = 0.99
+BIAS, BIAS_BY_PHI = 2, 5  # fitting two segments makes a correlation too low by (BIAS + BIAS_BY_PHI phi) / n
+MOST_CORRELATION = 0.99  # at 1 the variance of a long sum would be infinite
+MOST = 0.9  # of the readings, so that spikes do not count in their magnitude
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def survey(y: Floats) -> Noise:
     slope = float(sample[len(sample) // 2])
     sample = np.sort(np.abs(sample - slope))
     typical, resolution = float(sample[int(QUANTILE * len(sample))]) / AT_QUANTILE, 0.0
-    moves, magnitude = None, float(np.sort(np.abs(y[::stride]))[len(sample) * 9 // 10])
+    moves, magnitude = None, float(np.sort(np.abs(y[::stride]))[int(MOST * len(sample))])
     if sample[int(COARSE * len(sample))] == 0 and (n >= FEWEST or sample[len(sample) // 2] == 0):
         moves = np.abs(np.diff(y) - slope)
         moves = moves[moves > 0]
@@ -64,7 +66,7 @@ def believed(phi: float, n: int) -> float:
     """A correlation that n residuals show, if it is clearly above 0, and otherwise 0."""
     if n < FEWEST or phi < CLEARLY_CORRELATED / math.sqrt(n):
         return 0.0
-    return min(phi + (2 + 5 * phi) / n, MOST_CORRELATION)  # fitting two segments biases it low by so much
+    return min(phi + (BIAS + BIAS_BY_PHI * phi) / n, MOST_CORRELATION)
 
 
 def discounts(n: int, squares: Floats, rest: Floats, steps: Floats) -> Floats:

@@ -11,7 +11,7 @@ Gram determinants:
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,20 @@ from streamtrack.errors import InputError, number
 REFINEMENTS = 3  # rounds, each of which can make a curve's grid twenty times as fine
 UNDERFLOW = 700.0  # a log likelihood so far under the greatest gives no probability that a float can hold
 AGREES = 3.0  # standard deviations from the fit, within which a reading was no spike after all
+
+
+class Search(NamedTuple):
+    """The fit at every position of the change."""
+
+    sides: list[Side | CurvedSide]
+    mle: int
+    rss: Floats  # RSS(k) for k from 1 to n - 1, and inf where k is impossible
+    log_det: Callable[[slice], Floats]  # log D(k) for some of those
+    rounding: float  # the least RSS that is believed
+
+    @property
+    def least(self) -> float:
+        return float(self.rss[self.mle - 1])
 
 
 def locate(
@@ -87,38 +101,19 @@ def _fit(
 
     values = readings if count == n else np.where(seen, readings, 0.0)
     sides = [make_side(segment, seconds, values, seen, step) for segment, step in zip(segments, (1, -1), strict=True)]
-    for rounds_left in range(REFINEMENTS if any(isinstance(side, CurvedSide) for side in sides) else 0, -1, -1):
-        rss, log_det, rounding = _scan(sides, seen, fewest)
-        mle = int(np.argmin(rss)) + 1
-        variance = float(rss[mle - 1]) / (count - parameters) if sigma is None else sigma**2
-        if rounds_left:
-            pairs = zip(sides, (mle, n - mle), strict=True)
-            sides = [side if isinstance(side, Side) else side.refined(size, variance) for side, size in pairs]
+    found = _search(sides, seen, fewest, sigma, count - parameters)
+    sides, mle, rss = found.sides, found.mle, found.rss
 
     (first, early), (second, late) = sides[0].fit(mle), sides[1].fit(n - mle)
     squares, lagged = _residual_sums(values, seen, early, late, mle)
-    correlation = noise.believed(lagged / squares, count) if robust and squares and rss[mle - 1] > rounding else 0.0
+    inexact = squares and rss[mle - 1] > found.rounding
+    correlation = noise.believed(lagged / squares, count) if robust and inexact else 0.0
     spread = sigma or math.sqrt(squares / (count - parameters))
     inflation = (1 + correlation) / (1 - correlation)  # of the variance of a long sum
-    least = float(rss[mle - 1])
-    # Only the positions that can have a probability are worked out. A prior may favour any.
-    reach = UNDERFLOW * 2 * inflation
-    most = least + reach * variance if sigma else least * math.exp(min(reach / (count - parameters), UNDERFLOW))
-    rows = extent(rss <= most) if weights is None else slice(0, n - 1)
-    if sigma is None:
-        logs = np.log(rss[rows])
-        logs *= (parameters - count) / (2 * inflation)
-    else:
-        logs = (rss[rows] - least) / (-2 * variance * inflation)
-    logs -= 0.5 * log_det(rows)
-    posterior = np.zeros(n)
-    posterior[1:][rows] = _normalised(logs, weights)
-    near = (spikes >= mle) & (spikes < mle + noise.REACH)  # these may belong to either segment
-    at_spikes = np.where(spikes < mle, early[spikes], late[spikes])
-    misses = np.abs(readings[spikes] - np.array([at_spikes, np.where(near, early[spikes], np.inf)]))
+
     change = Change(
         mle=mle,
-        posterior=posterior,
+        posterior=_posterior(found, sigma, count - parameters, inflation, weights),
         before=first,
         after=second,
         size=float(late[mle - 1] - early[mle - 1]),
@@ -129,18 +124,48 @@ def _fit(
         times=times,
         _signals=(early, late),
         _sides=(sides[0], sides[1]),
-        _scatter=np.broadcast_to(variance, rss.shape) if sigma else rss,
+        _scatter=np.broadcast_to(sigma**2, rss.shape) if sigma else rss,
         _inflation=inflation,
         _freedom=count - parameters if sigma is None else None,
     )
+    near = (spikes >= mle) & (spikes < mle + noise.REACH)  # these may belong to either segment
+    at_spikes = np.where(spikes < mle, early[spikes], late[spikes])
+    misses = np.abs(readings[spikes] - np.array([at_spikes, np.where(near, early[spikes], np.inf)]))
     return change, misses.min(axis=0) <= AGREES * spread
 
 
-def _scan(
-    sides: list[Side | CurvedSide], seen: NDArray[np.bool_], fewest: list[int]
-) -> tuple[Floats, Callable[[slice], Floats], float]:
-    """RSS(k) for k from 1 to n - 1, inf where k is impossible; log D(k) for some of those; the least RSS believed."""
-    if isinstance(sides[0], Side) and all(getattr(side, "segment", None) == Polynomial(0) for side in sides):
+def _search(
+    sides: list[Side | CurvedSide], seen: NDArray[np.bool_], fewest: list[int], sigma: float | None, freedom: int
+) -> Search:
+    """The position with the least RSS. A curve's grid is refined round it, and the search made again."""
+    for _ in range(REFINEMENTS if any(isinstance(side, CurvedSide) for side in sides) else 0):
+        found = _scan(sides, seen, fewest)
+        variance = found.least / freedom if sigma is None else sigma**2
+        pairs = zip(sides, (found.mle, len(seen) - found.mle), strict=True)
+        sides = [side if isinstance(side, Side) else side.refined(size, variance) for side, size in pairs]
+    return _scan(sides, seen, fewest)
+
+
+def _posterior(found: Search, sigma: float | None, freedom: int, inflation: float, weights: Floats | None) -> Floats:
+    """P(k) as at the top of this module, with the variance of the noise `inflation` times as large."""
+    rss, least = found.rss, found.least
+    # Only the positions that can have a probability are worked out. A prior may favour any.
+    reach = UNDERFLOW * 2 * inflation
+    most = least + reach * sigma**2 if sigma else least * math.exp(min(reach / freedom, UNDERFLOW))
+    rows = extent(rss <= most) if weights is None else slice(0, len(rss))
+    if sigma is None:
+        logs = np.log(rss[rows])
+        logs *= -freedom / (2 * inflation)
+    else:
+        logs = (rss[rows] - least) / (-2 * sigma**2 * inflation)
+    logs -= 0.5 * found.log_det(rows)
+    posterior = np.zeros(len(rss) + 1)
+    posterior[1:][rows] = _normalised(logs, weights)
+    return posterior
+
+
+def _scan(sides: list[Side | CurvedSide], seen: NDArray[np.bool_], fewest: list[int]) -> Search:
+    if isinstance(sides[0], Side) and all(isinstance(side, Side) and side.segment == Polynomial(0) for side in sides):
         rss = np.empty(len(seen) - 1)
         rounding = ROUNDING * two_levels(sides[0].y, seen.view(np.uint8), rss)
         log_det: Callable[[slice], Floats] = partial(_log_det_of_levels, seen)
@@ -154,7 +179,8 @@ def _scan(
         rss[impossible] = np.inf
         rounding, log_det = max(early.rounding, late.rounding), logs.__getitem__
     rounding = max(rounding, 1e-300)
-    return np.maximum(rss, rounding, out=rss) if rss.min() < rounding else rss, log_det, rounding
+    rss = np.maximum(rss, rounding, out=rss) if rss.min() < rounding else rss
+    return Search(sides, int(np.argmin(rss)) + 1, rss, log_det, rounding)
 
 
 def _log_det_of_levels(seen: NDArray[np.bool_], rows: slice) -> Floats:

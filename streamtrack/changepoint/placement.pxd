@@ -4,6 +4,7 @@ from streamtrack.changepoint.costs cimport Cost, Moments
 from streamtrack.changepoint.series cimport Series
 
 cdef double INFINITY, HOPELESS, BEND
+cdef Py_ssize_t SHORTEST_LINE
 
 
 @cython.final

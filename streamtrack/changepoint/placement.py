@@ -22,6 +22,7 @@ from streamtrack.changepoint.series import Series
 
 INFINITY = float("inf")
 HOPELESS = 24.0  # in RSS / v over the least. A walk comes back from so far behind with a chance of exp(-12)
+SHORTEST_LINE = 3  # readings: any two lie on a line
 BEND = 9.0  # in the same units, what making the lines meet may cost: three standard errors
 
 
@@ -78,12 +79,12 @@ class Placer:
         self.bend, self.least, self.best = bend, INFINITY, left.stop
         self.left.assign(left)
         self.right.assign(right)
-        while self.weigh() and self.left.count > max(self.shortest, 3 * self.left_sloped):
+        while self.weigh() and self.left.count > max(self.shortest, SHORTEST_LINE * self.left_sloped):
             self.series.hand_over(self.left.stop - 1, self.left, self.right)
         self.first = self.left.stop
         self.left.assign(left)
         self.right.assign(right)
-        while self.right.count > max(self.shortest, 3 * self.right_sloped):
+        while self.right.count > max(self.shortest, SHORTEST_LINE * self.right_sloped):
             self.series.hand_over(self.left.stop, self.right, self.left)
             if not self.weigh():
                 break

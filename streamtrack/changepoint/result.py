@@ -25,6 +25,9 @@ Functional = Callable[[Floats, Floats], float]
 SIGNIFICANT = 0.05
 SECOND_LOOK = 1000  # the p-values of other changes are rough, and count this many times larger, so the level holds
 EXACT = 1e-12  # of the signal: residuals under this are floating point's own
+LAST_DIGIT = 4e-16  # of a reading: two steps of a float
+NEGLIGIBLE = 1e-18  # a position with less probability cannot move a posterior mean in floating point
+TANGENT_STEP = 1e-5  # of a curve's range of parameters: small, but with digits to spare for a difference
 EVEN = 0.03  # times that stray from a grid by under this share of their span share a simulated null distribution
 
 
@@ -121,7 +124,7 @@ class Change(Position):
         values = (y - designs[0].known)[seen]
         residuals = values - values[0]
         residuals -= columns @ residuals @ columns
-        if np.abs(residuals).max() <= 4e-16 * np.abs(y).max() + 1e-12 * np.ptp(values):  # only rounding is left
+        if np.abs(residuals).max() <= LAST_DIGIT * np.abs(y).max() + EXACT * np.ptp(values):  # only rounding is left
             return 1.0
         times = t[seen]
         even = np.abs(times - np.linspace(times[0], times[-1], len(times))).max() < EVEN * (times[-1] - times[0])
@@ -177,7 +180,7 @@ class Change(Position):
         first, second = self._sides
         if isinstance(first, CurvedSide) or isinstance(second, CurvedSide):
             return self.functional(function)
-        k = np.flatnonzero(self.posterior > 1e-18)
+        k = np.flatnonzero(self.posterior > NEGLIGIBLE)
         means = exact(Conditional(first, k), k) + exact(Conditional(second, len(self.posterior) - k), k)
         return Estimates(function(first.t, self.fitted), float(self.posterior[k] @ means))
 
@@ -188,7 +191,7 @@ def _tangent(side: Side | CurvedSide) -> Side:
         return side
     curve, t = side.curve, side.blank.t
     value = float(side.refined(len(t), side.variance).fit(len(t))[0][0])
-    nearby = value + math.copysign(1e-5 * (curve.high - curve.low), curve.low + curve.high - 2 * value)
+    nearby = value + math.copysign(TANGENT_STEP * (curve.high - curve.low), curve.low + curve.high - 2 * value)
     shape, other = (evaluate("the curve", curve.function(t.copy(), at), t) for at in (value, nearby))
     tangent = Basis(shape, other - shape) if curve.amplitude else Basis(other - shape, known=shape)
     return replace(side.blank, segment=tangent)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from streamtrack.changepoint.segments import Curve, Design, Linear, Polynomial, Segment, span
+from streamtrack.changepoint.segments import Basis, Curve, Design, Linear, Polynomial, Segment, span
 from streamtrack.clock import Floats
 from streamtrack.errors import InputError
 
@@ -14,6 +14,7 @@ SINGULAR = 1e-9  # a term with less than this share outside the span of the earl
 PIECE = 12_000  # readings whose numbers fit the processor's cache
 SPANNED = 1e-11  # a column with less than this share outside the span of the others adds nothing to it
 ROUNDING = 1e-14  # of a sum of squares: what floating point may leave of it when a fit is exact
+LAST_DIGIT = 1e-15  # of a reading: a few steps of a float
 LIKELY = 30.0  # in variances of the noise: a curve's grid is refined where it fits within this of the best
 GRID = 41  # values of a curve's parameter tried in each round
 
@@ -127,7 +128,7 @@ class Side:
         gain, log_det = explained(self.masked(design.columns)[:, self.order], residuals)
         rss = np.cumsum(np.square(residuals, out=residuals), out=residuals)
         rounding = ROUNDING * float(rss[-1]) * bool(len(design.columns))
-        rounding += len(rss) * (1e-15 * max(self.y.max(), -self.y.min())) ** 2
+        rounding += len(rss) * (LAST_DIGIT * max(self.y.max(), -self.y.min())) ** 2
         rss -= gain
         return Scan(rss, log_det, rounding)
 
@@ -211,7 +212,9 @@ class CurvedSide:
 def unknowns(segment: Segment) -> int:
     if isinstance(segment, Curve):
         return 1 + bool(segment.amplitude) + bool(segment.offset)
-    return segment.degree + 1 if isinstance(segment, Polynomial) else len(getattr(segment, "terms", ()))
+    if isinstance(segment, Polynomial):
+        return segment.degree + 1
+    return len(segment.terms) if isinstance(segment, Basis) else 0
 
 
 def make_side(segment: Segment, t: Floats, y: Floats, seen: NDArray[np.bool_], step: int) -> Side | CurvedSide:

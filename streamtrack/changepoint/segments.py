@@ -14,6 +14,7 @@ import numpy as np
 from streamtrack.clock import Floats
 from streamtrack.errors import LARGEST, InputError, number
 
+MOST_DEGREE = 5  # higher powers are too alike for running sums to tell apart
 MOST_COLUMNS = 16  # memory grows with the square of this, times the length
 
 
@@ -43,8 +44,10 @@ class Polynomial:
     degree: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.degree, int | np.integer) or not 0 <= self.degree <= 5:
-            raise InputError(f"a polynomial's degree must be a whole number from 0 to 5, not {self.degree!r:.40}")
+        if not isinstance(self.degree, int | np.integer) or not 0 <= self.degree <= MOST_DEGREE:
+            raise InputError(
+                f"a polynomial's degree must be a whole number from 0 to {MOST_DEGREE}, not {self.degree!r:.40}"
+            )
 
     def design(self, t: Floats, origin: float) -> Design:
         if self.degree == 0:

@@ -30,10 +30,12 @@ FEW = 24.0  # and twice that where a segment holds only so many independent read
 PROMINENT, VISIBLE = 0.5, 0.01  # or else it explains these shares of the residual and of the total sum of squares
 
 SHORTEST = 3  # readings in a segment
-EXACT = 400  # readings, up to which every position is tried. Longer recordings start from about so many blocks,
-LONGEST_BLOCK, JUMP = 16, 3.0  # each of at most so many readings within so many standard deviations of their mean,
-ENOUGH = 100  # and those are joined until so many are left,
-JOINING = (0.125, 0.25, 0.5)  # or until that would cost more than these shares of the penalty, in turn
+# Up to EXACT readings every position is tried. A longer recording starts from about EXACT blocks, each of at most
+# LONGEST_BLOCK readings within JUMP standard deviations of their mean. Neighbours are then joined until ENOUGH are
+# left, or until joining would cost more than each share of the penalty in JOINING.
+EXACT, LONGEST_BLOCK, JUMP, ENOUGH = 400, 16, 3.0, 100
+JOINING = (0.125, 0.25, 0.5)
+RUNG = 2.0  # from one penalty to the next. A short recording starts one lower, and takes half steps
 FAR_BEHIND = 20.0  # prices. Once the criterion is so far over its least, higher rungs are not tried
 LONG, ADEQUATE = 5000, 0.85  # so many readings tell their noise well: a penalty this near to the right one will do
 LEAST_SHARE = 1e-9  # of a sum of squares, that a part of it is taken to be
@@ -71,7 +73,7 @@ def select(series: Series, jitter: float, least_variance: float, price: float) -
     blocks = series.blocks(min(math.ceil(n / EXACT), LONGEST_BLOCK), JUMP * math.sqrt(jitter))
     # The jitter of a short recording may be too high by chance, and its few rungs cost little.
     long = n >= LONG
-    lowest, rise = (price * jitter, 2.0) if long else (0.5 * price * jitter, 2**0.5)
+    lowest, rise = (price * jitter, RUNG) if long else (price * jitter / RUNG, RUNG**0.5)
     penalty, best, found = lowest, None, None
     while found is None or found.shape != (1, 0):
         cost = Cost(SLOPE_SHARE * penalty, SHORT * penalty)

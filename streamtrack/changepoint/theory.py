@@ -21,6 +21,7 @@ ZETA_3 = 1.2020569031595942
 MLE_CONSTANT = 26.0
 BAYES_CONSTANT = 16 * ZETA_3
 EFFICIENCY = BAYES_CONSTANT / MLE_CONSTANT  # (8 / 13) zeta(3): of maximum likelihood, against Bayes
+PATHS_AT_ONCE = 20  # which keeps the memory small
 MOST_POINTS = 10**8  # in one array of simulated paths
 
 
@@ -91,8 +92,8 @@ def limit_errors(runs: int = 10_000, reach: float = 100.0, step: float = 0.05, s
     runs = int(number("runs", runs, least=1))
     rng = np.random.default_rng(seed)
     mle, bayes = [], []
-    for done in range(0, runs, 20):
-        u, logs = likelihood_process(min(20, runs - done), reach, step, rng)
+    for done in range(0, runs, PATHS_AT_ONCE):
+        u, logs = likelihood_process(min(PATHS_AT_ONCE, runs - done), reach, step, rng)
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         mle.append(u[logs.argmax(axis=1)])
         bayes.append(weights @ u / weights.sum(axis=1))

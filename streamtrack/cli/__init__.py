@@ -47,10 +47,7 @@ def _advice(error: Exception) -> str:
     found = token and re.fullmatch(r"(-?[0-9.]+) ?([a-zA-Z%°]+)", token.value)
     if not token or not found or not token.keyword:
         return ""
-    plain = f" Write a plain number: {token.keyword} {found[1]}"
-    if token.keyword == "--expire":
-        return " Write a plain number of seconds."
-    return plain
+    return f" Write a plain number: {token.keyword} {found[1]}"
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -2,7 +2,9 @@ cimport cython
 from streamtrack.filters.base cimport Belief
 
 cdef double INFINITY
-cdef double SPAN, OVERSHOOT
+cdef double SPAN, OVERSHOOT, NARROW, STILL, TAIL, BLUR_A_NODE, MOST_LEAN, LEAST_VARIANCE, FLAT
+cdef double LEAST_EXPONENT, MOST_EXPONENT, MOST_SHIFT
+cdef Py_ssize_t MOST_STRIDE, MOST_REACH
 
 @cython.locals(index=Py_ssize_t)
 cdef Py_ssize_t whole(double value, Py_ssize_t least, Py_ssize_t most) noexcept

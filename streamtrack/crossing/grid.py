@@ -19,6 +19,16 @@ from streamtrack.filters.base import Belief
 INFINITY = float("inf")
 SPAN = 5.0  # standard deviations on each side
 MOST_CELLS = 256  # the arrays in the .pxd are this long
+# A blur is measured in cells. Under NARROW, three weights stand for it; under STILL, a cut is a wall within its cell.
+NARROW, STILL = 0.7, 0.4
+TAIL = 4.2  # deviations of a blur, beyond which its weight is under 1 in 5,000 of that at its centre
+BLUR_A_NODE = 1.8  # a blur of so many nodes leaves a function that a cubic through those nodes follows
+MOST_STRIDE, MOST_REACH = 16, 112  # cells between nodes, and on each side of a blur: what `padded` has room for
+MOST_LEAN = 2.5  # a chance cannot lean further on a normal variable than this times its distance from 0 or 1
+LEAST_VARIANCE = 1e-3  # added to that of a chance, so that its curvature stays finite at 0 and 1
+# The bridge is skipped where its exponent says that it is negligible, or that the shift has left the blur's range.
+LEAST_EXPONENT, MOST_EXPONENT, MOST_SHIFT = -9.0, 6.0, 3.5
+FLAT = 1e-9  # the most probability that a cell may gain or lose when one number replaces the grid
 OVERSHOOT = 0.5826  # a walk seen only at steps behaves as if the level were this many steps' deviations further
 
 
@@ -104,7 +114,7 @@ class Grid:
         self.blur = sqrt(blur) if 0 < blur <= 1 else 1.0 if blur > 1 else 0.0
 
         # A wide blur leaves a smooth function, which is worked out at fewer nodes and spread over the cells.
-        self.stride = whole(self.blur / (1.8 * self.width * max(fabs(self.pull), 1.0)), 1, 16)
+        self.stride = whole(self.blur / (BLUR_A_NODE * self.width * max(fabs(self.pull), 1.0)), 1, MOST_STRIDE)
         self.nodes = (self.size - 1) // self.stride + 2
         self.per_node = 1 / (self.stride * self.width)
         self.last_position = self.nodes - 1.0
@@ -127,7 +137,7 @@ class Grid:
         for i in range(self.size):
             # The curvature in xi that a logistic curve with this height and slope has.
             alive = self.alive[i]
-            self.mixed[i] = self.tilt[i] * self.tilt[i] * (1 - 2 * alive) / (alive * (1 - alive) + 1e-3)
+            self.mixed[i] = self.tilt[i] * self.tilt[i] * (1 - 2 * alive) / (alive * (1 - alive) + LEAST_VARIANCE)
         self.convolve(self.mixed, self.smooth_curve)
         self.convolve(self.tilt, self.smooth_tilt)
         half = 0.5 * self.per_node
@@ -146,7 +156,7 @@ class Grid:
             lean = self.at(self.smooth_tilt, old_z) + 0.5 * xi * self.at(self.smooth_curve, old_z)
             alive = min(max(self.at(self.mixed, old_z) + xi * lean, 0.0), 1.0)
             tilt = self.at(self.mixed_tilt, old_z) + xi * self.at(self.padded, old_z)
-            most = 2.5 * min(alive, 1 - alive)  # a chance cannot lean further on a normal variable
+            most = MOST_LEAN * min(alive, 1 - alive)
             self.next_alive[i + 2] = alive
             self.next_tilt[i + 2] = min(max(tilt, -most), most)
 
@@ -164,7 +174,7 @@ class Grid:
         """Blur `source`. Node i, at cell i * stride, goes to `target[i + 2]`; two more at each end repeat the last."""
         stride, nodes, size = self.stride, self.nodes, self.size
         spread = self.blur / self.width
-        reach = 1 if spread < 0.7 else whole(4.2 * spread + 1, 1, 112)
+        reach = 1 if spread < NARROW else whole(TAIL * spread + 1, 1, MOST_REACH)
         for i in range(reach):
             self.padded[i] = source[0]
         for i in range(size):
@@ -209,7 +219,8 @@ class Grid:
             room = side * (level - old.mean - old_std * old_z)
             shift = rate * old_std * self.blur
             exponent = 0.5 * shift * shift - rate * room
-            if rate > 0 and self.alive[i] > 0 and -9 < exponent < 6 and (shift - 3.5) * old_std * self.blur <= room:
+            in_range = LEAST_EXPONENT < exponent < MOST_EXPONENT and (shift - MOST_SHIFT) * old_std * self.blur <= room
+            if rate > 0 and self.alive[i] > 0 and in_range:
                 crossed = exp(exponent) * self.at(self.smooth, old_z + side * shift * self.blur)
                 kept = min(max(1 - crossed / self.alive[i], 0.0), 1.0)
                 self.alive[i] *= kept
@@ -219,7 +230,7 @@ class Grid:
         """Remove what lies past the level. `unseen` is the deviation of a move between readings too small to bridge."""
         room, spread = side * (level - new.mean), self.blur / self.width
         if new.variance > 0:
-            room = (room - OVERSHOOT * unseen) / sqrt(new.variance) + (OVERSHOOT * self.blur if spread < 0.4 else 0.0)
+            room = (room - OVERSHOOT * unseen) / sqrt(new.variance) + (OVERSHOOT * self.blur if spread < STILL else 0.0)
         else:
             room = INFINITY if room > 0 else -INFINITY
         if not room < SPAN:
@@ -234,7 +245,7 @@ class Grid:
         for i in range(inside + 1, self.size):
             self.alive[edge + side * i] = self.tilt[edge + side * i] = 0.0
         cell, kept = edge + side * inside, part
-        if spread < 0.4 and self.alive[cell] > 0:
+        if spread < STILL and self.alive[cell] > 0:
             # Extra losses that make h vanish linearly at the wall, not at the next cell's centre.
             flow = 0.5 * spread * spread
             neighbour = 1 - flow * 0.5 * (1 - part) * (1 - part) / (part + 0.5)
@@ -257,7 +268,7 @@ class Grid:
         """Whether the past no longer depends on the present, so that one number can stand for the grid."""
         middle = self.alive[self.size // 2]
         for i in range(self.size):
-            if (fabs(self.alive[i] - middle) + fabs(self.tilt[i])) * self.normal[i] > 1e-9:
+            if (fabs(self.alive[i] - middle) + fabs(self.tilt[i])) * self.normal[i] > FLAT:
                 return False
         return True
 

@@ -2,6 +2,8 @@ cimport cython
 from streamtrack.crossing.grid cimport Grid
 from streamtrack.filters.base cimport Belief, Filter
 
+cdef double FAR, SAFE_BRIDGE, LEAST_BRIDGED, NO_PAST
+
 
 @cython.final
 cdef class Passage:

@@ -9,6 +9,14 @@ from streamtrack.crossing.grid import Grid
 from streamtrack.filters.base import Belief, Filter
 from streamtrack.model import Model
 
+# Cells of the grid. A learned model is itself too rough for a fine one to pay, and so in part is that of two noises.
+LEARNED_CELLS, TWO_NOISES_CELLS, EXACT_CELLS = 28, 144, 256
+FAR = 5.0  # standard deviations from the level: the grid's own span
+# A path between two readings crosses with the chance exp(-2 room_before room / gain), under 1e-6 from this ratio on.
+SAFE_BRIDGE = 7.0
+LEAST_BRIDGED = 0.16  # of a cell's squared width: a move with less variance only shifts the cut
+NO_PAST = 1e6  # times the variance: a first step so wide that nothing before it counts
+
 BELIEF_FIELDS = ("mean", "variance", "error", "error_covariance", "error_residual")
 
 
@@ -19,8 +27,8 @@ class Passage:
 
     def __init__(self, above: float, below: float, model: Model) -> None:
         self.above, self.below, self.wiener, self.exact = above, below, model.wiener, model.given
-        # A learned model is itself too rough for a fine grid to pay, and so in part is the treatment of two noises.
-        self.cells = 28 if not self.exact else 144 if model.noise and model.walk_noise else 256
+        two_noises = model.noise and model.walk_noise
+        self.cells = LEARNED_CELLS if not self.exact else TWO_NOISES_CELLS if two_noises else EXACT_CELLS
         self.belief, self.before = Belief(), Belief()
         self.restart()
 
@@ -64,17 +72,17 @@ class Passage:
             old.mean - self.below, new.mean - self.below, unseen
         )
         if far and not self.exact and self.alive > 0.5:
-            self.restart()  # that doubt came from knowing less of the model than we do now
+            self.restart()  # that chance of a crossing came from knowing less of the model than we do now
         if self.grid is None:
             if far:
                 return 0
             self.grid = Grid(self.cells, self.alive)
         grid = self.grid
         if isnan(old.mean):
-            grid.carry(new, new, 0.0, new.variance * 1e6, 0.0)  # there is no past
+            grid.carry(new, new, 0.0, new.variance * NO_PAST, 0.0)
         else:
             grid.carry(old, new, source.drift_now() * dt, source.hidden_rate() * dt, source.error_rate() * dt)
-        if unseen > 0.16 * grid.width * grid.width * new.variance:
+        if unseen > LEAST_BRIDGED * grid.width * grid.width * new.variance:
             grid.bridge(old, new, self.above, 1, unseen)
             grid.bridge(old, new, self.below, -1, unseen)
             unseen = 0.0
@@ -87,8 +95,9 @@ class Passage:
 
     def is_far(self, room_before: float, room: float, gain: float) -> bool:
         """Whether a crossing in this step is out of reach of the grid, and of the path between the readings."""
-        if not (room > 0 and room * room > 25 * self.belief.variance):
+        if not (room > 0 and room * room > FAR * FAR * self.belief.variance):
             return False
         if gain == 0:
             return True
-        return (room - 5 * sqrt(self.belief.variance)) * (room_before - 5 * sqrt(self.before.variance)) > 7 * gain
+        room, room_before = room - FAR * sqrt(self.belief.variance), room_before - FAR * sqrt(self.before.variance)
+        return room * room_before > SAFE_BRIDGE * gain

@@ -124,10 +124,6 @@ class DetectionScore:
     delay: float  # mean readings from a change to its alarm; a missed one counts until the next change or the end
     readings: int
 
-    @property
-    def readings_per_extra(self) -> float:
-        return self.readings / self.extra if self.extra else math.inf
-
 
 def score_alarms(alarms: Sequence[Sequence[float]], stream: ChangeStream) -> DetectionScore:
     """Score any detector, from the times of its alarms in each run."""

@@ -126,7 +126,7 @@ def _crossing(tracker: Tracker, seconds: Floats, readings: Floats) -> float:
     from scipy.ndimage import median_filter
 
     reach = min(len(readings) // DENSE, WIDEST_MEDIAN)
-    calm = median_filter(without_spikes(readings[:, None])[:, 0], 2 * reach + 1, mode="nearest")
-    past = np.maximum(calm - tracker.rule.above, tracker.rule.below - calm)
+    despiked = median_filter(without_spikes(readings[:, None])[:, 0], 2 * reach + 1, mode="nearest")
+    past = np.maximum(despiked - tracker.rule.above, tracker.rule.below - despiked)
     first = int(np.argmax(past >= 0))
     return float(np.interp(0, past[first - 1 : first + 1], seconds[first - 1 : first + 1])) if first else np.nan

@@ -17,6 +17,7 @@ from streamtrack.fitting.blocks import Readings
 PATHS = 128  # futures that stand for a posterior
 BLOCKS, NARROWING = 12, 1.5  # of a unit's past. The latest is about 2% of it, and pins where the unit is now
 TABLE = 97  # points at which curves are tabulated, for straight lines between
+LAST_STRETCH = 8  # points at the end of a path, whose slope it goes on with: one step alone is too unsteady
 MOST_FACTORS, MOST_CENTRES = 36, 56
 LEAST_FACTOR = 1e-9  # of the largest variance
 FREEDOM = 6.0  # of the t distribution
@@ -52,14 +53,14 @@ class Paths(NamedTuple):
         reached = (room <= 0) & (np.arange(last + 1) * step[:, None] > age)
         found = reached.any(axis=1)
         end = np.where(found, reached.argmax(axis=1), last)
-        back = np.where(found, 1, last // 12)  # a longer stretch gives a steadier slope to go on with
+        back = np.where(found, 1, LAST_STRETCH)
         closing = (room[rows, end - back] - room[rows, end]) / back
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             steps = np.where(closing > 0, end + room[rows, end] / closing, np.where(room[rows, end] > 0, np.inf, 0))
         return np.asarray(steps * step - age)
 
     def at(self, ages: Floats) -> Floats:
-        last, back = len(self.shares) - 1, (len(self.shares) - 1) // 12
+        last, back = len(self.shares) - 1, LAST_STRETCH
         places = ages / (self.lives * self.shares[1])[:, None]
         before = np.minimum(places, last - 1).astype(int)
         low, high = (np.take_along_axis(self.values, before + k, axis=1) for k in (0, 1))

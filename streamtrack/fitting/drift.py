@@ -14,6 +14,9 @@ from streamtrack.model import Model
 
 Estimate = tuple[Differences, Solution, dict[str, Any], dict[str, float]]  # with fields and their standard errors
 
+THINNING, FEWEST_ROWS = 4, 30  # each round keeps one row in so many, as long as enough are left to fit
+PLAIN_BIAS_DRIFT = 3.0  # standard errors
+
 NO_REFERENCE = (
     "Without a reference, walk_noise and the sensor's bias and scale cannot be identified: "
     "any error that accumulates is counted as volatility."
@@ -71,13 +74,13 @@ def _thinned(
     Smooth motion, or a sensor that lags its reference, looks quite different from one row to the next than over the
     long stretch in which error accumulates, and only the long stretch decides a crossing.
     """
-    every = 1
+    every, shortest = 1, min(unit.shape[1] for unit in units)
     while True:
         rows, found, values, errors = estimate([unit[:, ::every] for unit in units])
         correlated = Fault.CORRELATED in complaints(found.residuals, rows.starts)
-        if not correlated or len(rows.steps) < 4 * 30 or min(unit.shape[1] for unit in units) <= 8 * every:
+        if not correlated or len(rows.steps) < THINNING * FEWEST_ROWS or shortest <= 2 * THINNING * every:
             break
-        every *= 4
+        every *= THINNING
     if every > 1:
         notes.append(f"Neighbouring rows are too alike, so {what} was estimated from one row in {every}.")
     return rows, found, values, errors
@@ -129,7 +132,7 @@ def _sensor(units: list[Floats], given: Model) -> Estimate:
         design = np.column_stack([np.empty((len(steps), 0)), *terms.values()])
         rows = Differences(errors_seen, design, steps, _starts([unit.shape[1] for unit in units]), whole_first=True)
         found = maximise(rows, fixed)
-        if "bias_drift" not in terms or abs(found.coefficients[-1]) > 3 * found.coefficient_errors[-1]:
+        if "bias_drift" not in terms or abs(found.coefficients[-1]) > PLAIN_BIAS_DRIFT * found.coefficient_errors[-1]:
             break
         del terms["bias_drift"]  # by chance it would harm every long run, so it must be plain to be kept
     values: dict[str, Any] = dict(zip(terms, found.coefficients.tolist(), strict=True))

@@ -15,6 +15,9 @@ CHANCE = 0.001  # that a sensor which shows no wear is kept, by each of two test
 CLEAR_DIRECTION = 4.0  # times the variance that noise alone gives a change
 LEAST_NOISE = 1e-3  # of a sensor's standard deviation, so that none counts as exact
 ROUNDING, CLOCK = 1e-10, 0.01  # no change, as a share of a column's size; no more than a clock's, of its spread
+FEWEST_RUNS = 10  # with fewer, little can be shown, so the bar for a sensor is no higher than for this many
+WEAK_PRIOR = 5.0  # times a direction's standard deviation: wide enough to count only where its sensors are missing
+LEAST_WAY = 0.75  # a health of 0 lies at least this share of the way from a new unit to a usual failure
 PHASES = 10  # of a life
 FILTERED = 0.05  # about the share of a reading's variance that is left in a tracker's estimate
 EARLY_ALARM = 0.9  # the share of failures that come after the health has reached 0
@@ -32,11 +35,11 @@ def filled(readings: Floats) -> Floats:
 def cleaned(runs: list[Floats]) -> list[Floats]:
     """Without gaps and spikes. A spike is larger than its sensor's whole range, which a flicker of digits is not."""
     runs = [filled(run) for run in runs]
-    calm = [without_spikes(run) for run in runs]
+    despiked = [without_spikes(run) for run in runs]
     rows = np.concatenate(runs)
     with catch_warnings(action="ignore"):  # of columns with no reading
         ranges = np.ptp(np.nanquantile(rows, [0.01, 0.99], axis=0), axis=0)
-    return [np.where(np.abs(run - own) > ranges, own, run) for run, own in zip(runs, calm, strict=True)]
+    return [np.where(np.abs(run - own) > ranges, own, run) for run, own in zip(runs, despiked, strict=True)]
 
 
 def means_of(runs: list[Floats], start: float, end: float) -> Floats:
@@ -66,8 +69,7 @@ def telling(runs: list[Floats]) -> np.ndarray:
     )
     sizes = np.nanmax(np.abs(np.concatenate(runs)), axis=0, initial=0)
     moves = np.nansum(np.abs(change), axis=0) / units > ROUNDING * sizes
-    # With few runs little can be shown, so the bar is no higher than for ten.
-    freedom = units.clip(10)
+    freedom = units.clip(FEWEST_RUNS)
     one_way = np.abs(mean) > stdtrit(freedom - 1, 1 - CHANCE / 2) * error
     return np.asarray(moves & (one_way | (late > fdtri(freedom, freedom, 1 - CHANCE) * early)))
 
@@ -107,7 +109,7 @@ def learn_projection(readings: list[Floats], candidates: np.ndarray) -> tuple[np
         sizes[:, None] * (root @ axes),
         noise * np.outer(sizes, sizes),
         np.zeros(axes.shape[1]),
-        5 * (rows @ axes).std(axis=0),
+        WEAK_PRIOR * (rows @ axes).std(axis=0),
         np.ones(len(sizes)),
     )
     disagreements = np.concatenate(runs) * sizes @ found.solver(np.ones(len(sizes), bool))[1]
@@ -121,7 +123,7 @@ def line_end(rows: Floats) -> Floats:
 def as_health(projection: Projection, curves: Floats) -> tuple[Projection, Floats, Floats]:
     """Scale the first direction from 1 for a usual new unit to 0 at failure; also give factors and offsets."""
     new, ends = float(np.mean(curves[:, 0, 0])), curves[:, -1, 0]
-    failed = min(float(np.quantile(ends, EARLY_ALARM)), 0.25 * new + 0.75 * float(ends.mean()))
+    failed = min(float(np.quantile(ends, EARLY_ALARM)), LEAST_WAY * float(ends.mean()) + (1 - LEAST_WAY) * new)
     factors, offsets = np.ones(curves.shape[2]), np.zeros(curves.shape[2])
     factors[0], offsets[0] = 1 / (new - failed), -failed / (new - failed)
     scaled = {"loadings": projection.loadings / factors, "spread": projection.spread * np.abs(factors)}

@@ -63,9 +63,8 @@ def solve_at(rows: Differences, sizes: Mapping[str, float]) -> Solution:
     white[:-1] += lower[:, None] * white[1:]
     white *= np.sqrt(variances)[:, None]
     products, log_determinant = np.einsum("ij,ik->jk", white, white), np.log(variances).sum()
-    least = (
-        1e-14 * np.diag(products)[1:] + 1e-300
-    )  # what rounding leaves of them, where units differ far more than rows
+    # Where units differ far more than rows do, rounding leaves this much of the products.
+    least = 1e-14 * np.diag(products)[1:] + 1e-300
     if spread > 0:
         by_unit = np.add.reduceat(white * white[:, 1:2], rows.starts)
         shrink = spread / (1 + spread * by_unit[:, 1])

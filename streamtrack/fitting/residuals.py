@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from streamtrack.clock import Floats
 
+FEWEST_RESIDUALS = 20  # fewer show no fault but by chance
+MOST_LAGS, ROWS_A_LAG = 20, 5  # the usual choice for Ljung and Box's test
 RARE = 0.002  # each check complains this often about a right model
 
 
@@ -29,7 +31,7 @@ def complaints(residuals: Floats, starts: NDArray[np.intp]) -> dict[Fault, str]:
     from scipy.special import chdtrc, ndtri
 
     count, found = len(residuals), {}
-    if count < 20 or not residuals.any():
+    if count < FEWEST_RESIDUALS or not residuals.any():
         return {}
     sure = -float(ndtri(RARE / 2))
     sizes = np.diff(starts, append=count)
@@ -51,11 +53,10 @@ def complaints(residuals: Floats, starts: NDArray[np.intp]) -> dict[Fault, str]:
         found[Fault.BENDS] = f"The drift is not constant: it {way} over time. Let it be learned."
     if abs(fanning := leaning(np.abs(residuals), life)) > sure:
         found[Fault.FANS] = f"The noise is not constant: it {'grows' if fanning > 0 else 'shrinks'} over time."
-    lags = min(20, count // 5)
+    lags = min(MOST_LAGS, count // ROWS_A_LAG)
     correlations = autocorrelations(residuals, lags)
-    if (
-        chdtrc(lags, count * (count + 2) * np.sum(correlations**2 / (count - np.arange(1, lags + 1)))) < RARE
-    ):  # Ljung-Box
+    ljung_box = count * (count + 2) * np.sum(correlations**2 / (count - np.arange(1, lags + 1)))
+    if chdtrc(lags, ljung_box) < RARE:
         lag = int(np.abs(correlations).argmax())
         found[Fault.CORRELATED] = (
             f"The errors are correlated ({correlations[lag]:+.2f} at a lag of {lag + 1}): "

@@ -15,6 +15,7 @@ PENALTIES = 10.0 ** np.arange(-4, 6, 0.5)
 SPIKE = 6.0  # standard deviations from the running median
 KNEE = 8.0  # times the step before it, that a step may be
 FEWEST_WINDOWS = 30  # of five rows, to tell the noise of a phase of life by
+ONE_SIGMA = 0.683  # of normal noise lies within one standard deviation
 MAD_TO_STD = 1.4826
 
 
@@ -42,11 +43,11 @@ def without_spikes(values: Floats) -> Floats:
         outward = -np.diff(rows[: reach + 2], axis=0)
         steady = (outward[:-1] * outward[1:] > 0) & (np.abs(outward[:-1]) < KNEE * np.abs(outward[1:]))
         flags[:reach] &= ~steady
-    calm, order = np.where(wild, medians, values), np.arange(len(values))
-    for column, flags in zip(calm.T, wild.T, strict=True):
+    despiked, order = np.where(wild, medians, values), np.arange(len(values))
+    for column, flags in zip(despiked.T, wild.T, strict=True):
         inner = flags & (order > 0) & (order < order[-1])
         column[inner] = np.interp(order[inner], order[~inner], column[~inner])
-    return calm
+    return despiked
 
 
 def robust_noise(units: list[Readings]) -> Floats:
@@ -68,7 +69,7 @@ def robust_noise(units: list[Readings]) -> Floats:
     sizes, place = np.abs(np.concatenate(left)), np.concatenate(places)
     phases = [sizes[np.abs(place - middle) <= 0.2] for middle in (0.2, 0.5, 0.8)]
     phases = [sizes, *(phase for phase in phases if len(phase) >= FEWEST_WINDOWS)]
-    return np.asarray(np.min([np.quantile(phase, 0.683, axis=0) for phase in phases], axis=0))
+    return np.asarray(np.min([np.quantile(phase, ONE_SIGMA, axis=0) for phase in phases], axis=0))
 
 
 def smooth(units: list[Readings], keep_bend: bool = False) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ error and an honest width.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,10 @@ FOLDS = 12  # more units than this are left out in groups
 MOST_ASKED = 300  # posteriors for each recipe, which bounds the time of a fit
 AGES_ASKED = 7  # of a unit, at most
 YOUNGEST = 0.2  # of a life: earlier answers are all the prior's
+GOLDEN = 0.618034  # its multiples spread the ages that are asked about evenly over the units
+LEAST_AHEAD = 1.02  # times the age: a level that is reached sooner is no question of forecasting
+MOST_BLOCKS = 192  # of a question's readings, which a posterior reduces much further anyway
+NEARLY_ALL = 0.98
 DEPTHS = (0.4, 0.65, 0.9)  # of the levels that are asked about
 AIMED_COVERAGE = 0.91  # of the 90% interval. The choice of recipe has seen the same questions, so a little more
 SPREADS = np.geomspace(0.01, 1, 41)
@@ -32,6 +36,7 @@ FOR_LEVELS = (
     Recipe(),
     {"noise": (0.4, 2.5, 6.0), "likeness": (0.0, 0.95), "shrinkage": (0.06, 0.6), "depth": (0.7, 1.0)},
 )
+FOR_FEW_UNITS: dict[str, Any] = {"likeness": 0.0, "shrinkage": 0.6}  # the widest of those, where none can be tried
 FOR_FAILURES = Recipe(1.0, 0.5, 0.001, 1.0, 8), {"rank": (4, 6, 14), "shrinkage": (0.02, 0.2), "likeness": (0.0, 0.85)}
 
 
@@ -61,12 +66,13 @@ class Exam:
         asked = np.flatnonzero(reached.any(axis=1))[:MOST_ASKED]
         each, rows = min(AGES_ASKED, MOST_ASKED // max(len(asked), 1)), []
         for order, unit in enumerate(asked):
-            # The golden ratio spreads the ages evenly over the units.
-            shares = YOUNGEST + (1 - YOUNGEST) * (np.arange(each) + (0.5 + 0.618034 * order) % 1) / each
+            shares = YOUNGEST + (1 - YOUNGEST) * (np.arange(each) + (0.5 + GOLDEN * order) % 1) / each
             for share in shares:
                 seen = units[unit].until(share * ends[unit, reached[unit]].max())
-                if len(seen.ages) and len(ahead := np.flatnonzero(reached[unit] & (ends[unit] > 1.02 * seen.ages[-1]))):
-                    self.questions.append(Question(unit, seen.in_blocks(192), [levels[k] for k in ahead]))
+                if len(seen.ages) and len(
+                    ahead := np.flatnonzero(reached[unit] & (ends[unit] > LEAST_AHEAD * seen.ages[-1]))
+                ):
+                    self.questions.append(Question(unit, seen.in_blocks(MOST_BLOCKS), [levels[k] for k in ahead]))
                     rows += [(unit, ends[unit, k], ends[unit, k] - seen.ages[-1]) for k in ahead]
         units_asked, self.whole, self.left = np.array(rows).reshape(-1, 3).T
         self.unit = np.unique(units_asked, return_inverse=True)[1]
@@ -129,7 +135,7 @@ def choose(
     exam, (recipe, choices) = Exam(lives, units), FOR_FAILURES if lives.far is None else FOR_LEVELS
     least_spread = FEW_UNITS_SPREAD / max(exam.units, 1)
     if exam.units < FEWEST_UNITS:
-        return Population(lives, recipe._replace(likeness=0.0, shrinkage=0.6), None, least_spread, USUAL_MISFIT), None
+        return Population(lives, recipe._replace(**FOR_FEW_UNITS), None, least_spread, USUAL_MISFIT), None
     answers = {recipe: exam.of_curves(recipe)}
     for field, values in choices.items():
         tried = [Recipe._make((recipe._asdict() | {field: value}).values()) for value in values]
@@ -150,6 +156,6 @@ def choose(
             straight = None
     spreads = SPREADS.clip(least_spread)
     spread = float(next((s for s in spreads if exam.coverage(chosen, s) >= AIMED_COVERAGE), spreads[-1]))
-    usual = max(USUAL_MISFIT, 2 * float(np.quantile(exam.misfits[recipe], 0.98)))
+    usual = max(USUAL_MISFIT, 2 * float(np.quantile(exam.misfits[recipe], NEARLY_ALL)))
     found = Validation(method, exam.units, exam.median_error(chosen), exam.coverage(chosen, spread), straight_error)
     return Population(lives, recipe, straight, spread, usual), found
