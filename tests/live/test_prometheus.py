@@ -114,6 +114,19 @@ def test_a_long_backfill_comes_in_ranges_that_the_server_allows(service, web):
     assert [kind for (kind,) in service.seen("kind")] == ["crossed", "cleared", "crossed"]
 
 
+def test_late_samples_are_asked_for_again_when_a_reply_takes_longer_than_a_step(service, web):
+    store = Store(a=lambda t: 1.0, late=lambda t: 1.0 if t < time.time() - 0.1 else None)
+
+    def slowly(request):
+        answer = store(request)
+        time.sleep(0.06)
+        return answer
+
+    service.start(source(web(slowly), 'step = "20ms"', "backfill = 1", "late = 0.2", "stale = false")).take(1)
+    service.until(lambda: counts(service)["late"][0] > 90)
+    assert [steps - taken for steps, taken in counts(service).values()] == [0, 0]
+
+
 def test_outages_late_samples_and_partial_replies_lose_and_double_nothing(service, web):
     hidden = False
     store = Store(

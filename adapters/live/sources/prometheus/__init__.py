@@ -137,6 +137,7 @@ class Query(Source):
         self._asks_again = inlet.saved is not None
         self._points, self._most_points = FIRST_POINTS, MOST_POINTS
         self._retry_at = 0.0
+        self._asked_at = 0  # the latest step that there was when the current request went out
         self._refilled = 0  # the cursor from which it last went back
         self._ever_connected = False
         self._warnings: set[str] = set()
@@ -172,7 +173,7 @@ class Query(Source):
             first = latest  # to see that the server is there
         if first <= latest and time.monotonic() >= self._retry_at:
             again = min(self._late_steps * self._asks_again, self._points - 1)
-            first = max(first - again * self._step, 0)
+            first, self._asked_at = max(first - again * self._step, 0), latest
             self._fetch = Fetch(self.settings, first, min(first + (self._points - 1) * self._step, latest), self._step)
         return self._fetch
 
@@ -223,7 +224,9 @@ class Query(Source):
         last, before = min(fetch.last, self.latest()), self.cursor
         self.cursor = max(last, before)
         self.present, self.behind = self.cursor / 1000, self.cursor < self.latest()
-        self._asks_again, self.recalled = not self.behind, self.recalled or not self.behind
+        # Samples can be missing from steps that were young when asked for, however long the reply then took.
+        self._asks_again = last >= self._asked_at - self._late_steps * self._step
+        self.recalled = self.recalled or last >= self._asked_at
         series = len(reply.batch.keys.names) if reply.batch.keys else 0
         self._points = max(min(SAMPLES // (series + 1), GROWTH * self._points, self._most_points), 1)
         self._most_points = min(self._most_points + self._most_points // 16 + 1, MOST_POINTS)
