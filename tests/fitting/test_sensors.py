@@ -11,7 +11,6 @@ from fleets import NAMES
 
 from streamtrack import Fleet, InputError, Tracker
 from streamtrack.adapters.model_file import write_model
-from streamtrack.adapters.river import TimeLeftRegressor
 from streamtrack.batch import Batch, extras_of
 from streamtrack.clock import Timeline
 from streamtrack.fit import fit
@@ -152,6 +151,8 @@ def test_rows_that_wait_in_the_buffer_keep_their_sensors():
 
 
 def test_the_river_regressor_counts_the_row_and_keeps_nothing_of_it():
+    from streamtrack.adapters.river import TimeLeftRegressor  # the other tests also run without river
+
     times, table, _ = engine()
     regressor, tracker = (
         TimeLeftRegressor(fitted().model, key="unit", time="cycle", cap=125),
