@@ -10,7 +10,7 @@ import numpy as np
 from streamtrack.adapters.files import ReadOptions, arrays
 from streamtrack.adapters.files.arrays import Column
 from streamtrack.adapters.files.cells import NoRowsError
-from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence
+from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence, sure_mark
 from streamtrack.adapters.files.opening import Opened, naming_errors, open_table
 from streamtrack.adapters.files.text import EncodingError
 from streamtrack.adapters.files.vocabulary import MEASURES, REMARK_NAMES
@@ -44,7 +44,7 @@ def read_levels(path: Path | str) -> list[dict[str, Any]]:
             rows, columns = rows[1:], [column[1:] for column in columns]
         settings = {name: arrays.texts(columns[at]) for at, name in enumerate(names) if name in SETTINGS}
         points, commas = np.sum([decimal_evidence(cells) for cells in settings.values()], axis=0)
-        mark = "." if points and not commas else "," if commas and not points else None
+        mark = sure_mark(points, commas)
         values = {
             name: _values(name, cells, mark, [f"{word} {row}" for row in rows]) for name, cells in settings.items()
         }

@@ -2,9 +2,9 @@
 
     opening.py -> a Table (lines, document, parquet or sheets) -> Cells -> parser.py -> Batch -> ReorderBuffer
 
-`layout.py` finds the separator of a text and `header.py` its table. `columns.py` chooses the reading, time and key,
-and `units.py` sees to it that no units are merged. `numbers.py` and `times.py` cast cells. `Recording` replays a whole
-file through these, and `LineReader` takes lines as they come.
+`layout.py` finds the separator of a text and `header.py` its table. From a `sample.py` of its rows, `columns.py`
+chooses the reading, time and key, and `keys.py` sees to it that no units are merged. `numbers.py` and `times.py` cast
+cells. `Recording` replays a whole file through these, and `LineReader` takes lines as they come.
 """
 
 from streamtrack.adapters.files.live import LineReader

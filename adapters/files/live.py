@@ -155,7 +155,7 @@ class LineReader:
         table.layout = replace(table.layout, multiline=False)  # a quoted cell could hold up the lines after it
         parser = Parser.settle(table, table.layout.separator, self.options, None, False)
         cells = table.split(block, parser.roles.used, parser.roles.labels)
-        if parser.doubt(cells):
+        if parser.is_ambiguous(cells):
             parser.refuse(cells)
         # One late row among the first few is no reason to stop.
         if len(cells.rows) > 3 and is_newest_first(parser, cells):

@@ -35,6 +35,11 @@ WELL_FORMED = {
 }
 
 
+def sure_mark(points: int, commas: int) -> str | None:
+    """The decimal mark, if all of `decimal_evidence` is for one."""
+    return "." if points and not commas else "," if commas and not points else None
+
+
 def decimal_evidence(cells: Column) -> tuple[int, int]:
     """How many cells make sense only with a decimal point, and how many only with a decimal comma."""
     digits = arrays.groups(pc.utf8_trim_whitespace(cells), NUMBER)["digits"]
@@ -50,7 +55,7 @@ class NumberFormat:
     unit: str | None = None
     missing: Sequence[str] = ()
     likely: str = "."  # the marks that are decimal in a cell such as 1.234 or 1,234, if nothing speaks against it
-    _doubt: str | None = field(default=None, repr=False)
+    _doubt: str | None = field(default=None, repr=False)  # a mark that read two ways; saved positions have this name
     whole: float = 0.0  # the size of the latest number without a mark, while the decimal mark is not known
 
     def parse(self, cells: Column) -> tuple[Floats, Mask]:
@@ -62,27 +67,30 @@ class NumberFormat:
         bad = bad | (np.abs(values) > LARGEST)
         return (np.where(bad, np.nan, values) if bad.any() else values), bad
 
-    def doubt(self, cells: Column) -> bool:
+    def is_ambiguous(self, cells: Column) -> bool:
         """Learn from the cells, and say whether some still read two ways."""
         self._doubt = None
         self.parse(cells)
         return self.decimal is None and self._doubt is not None
 
+    def reads_two_ways(self, cell: str) -> bool:
+        """Whether a cell is unreadable only for want of a decimal mark."""
+        digits, unit, marks = _parts(cell)
+        return bool(marks) and unit == (self.unit or "") and self.decimal is None and not {".", ","}.isdisjoint(digits)
+
     def explain(self, cell: str) -> str:
         """Why a cell is unreadable."""
-        parts = {name: part[0].as_py() for name, part in arrays.groups(arrays.texts([cell.strip()]), NUMBER).items()}
-        unit = parts["currency"] + parts["unit"]
-        point, comma = (arrays.matches(arrays.texts([parts["digits"]]), WELL_FORMED[mark])[0] for mark in ".,")
-        if parts["digits"] and (point or comma):
-            if unit != (self.unit or "") and (self.unit or unit):
-                theirs = f"are in {self.unit}" if self.unit else "have no unit"
-                return f"differs in unit from the other cells, which {theirs}: convert the column to one unit"
-            if self.decimal is None and ("," in parts["digits"] or "." in parts["digits"]):
-                return "reads two ways: name the decimal mark with --decimal . or --decimal ,"
-            if not (comma if self.decimal == "," else point):
-                return f"does not fit the decimal mark '{self.decimal}' (see --decimal)"
-            return f"is larger than the limit of {LARGEST:g}"
-        return "is not a finite number (if it stands for a missing reading, name it with --missing)"
+        _, unit, marks = _parts(cell)
+        if not marks:
+            return "is not a finite number (if it stands for a missing reading, name it with --missing)"
+        if unit != (self.unit or ""):
+            theirs = f"are in {self.unit}" if self.unit else "have no unit"
+            return f"differs in unit from the other cells, which {theirs}: convert the column to one unit"
+        if self.reads_two_ways(cell):
+            return "reads two ways: name the decimal mark with --decimal . or --decimal ,"
+        if (self.decimal or ".") not in marks:
+            return f"does not fit the decimal mark '{self.decimal}' (see --decimal)"
+        return f"is larger than the limit of {LARGEST:g}"
 
     def _marker_values(self) -> list[float]:
         """A marker of -999 also stands for -999.00."""
@@ -167,3 +175,11 @@ class NumberFormat:
             arrays.join([digits, arrays.texts([""] * len(digits))], " ")
         )
         return bool(re.search(rb" [1-9]\d\d +[1-9],\d{3} | [1-9],\d{3} +[1-9]\d\d ", cells))
+
+
+def _parts(cell: str) -> tuple[str, str, list[str]]:
+    """A cell's digits, its unit, and the decimal marks under which it is a number."""
+    parts = {name: part[0].as_py() for name, part in arrays.groups(arrays.texts([cell.strip()]), NUMBER).items()}
+    digits = parts["digits"]
+    marks = [mark for mark in ".," if digits and arrays.matches(arrays.texts([digits]), WELL_FORMED[mark])[0]]
+    return digits, parts["currency"] + parts["unit"], marks

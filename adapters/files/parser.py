@@ -1,7 +1,5 @@
-"""Cells as batches: the settled choice of columns and formats, and what happens to rows that do not fit it."""
+"""Cells as batches: the settled choice of columns and formats. `faults.py` deals with the rows that do not fit it."""
 
-import re
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,24 +10,23 @@ from numpy.typing import NDArray
 
 from streamtrack.adapters.files import arrays
 from streamtrack.adapters.files.arrays import Column, Mask
-from streamtrack.adapters.files.cells import ROW_LIKE, Cells, NoRowsError, Table, UndecidedError
-from streamtrack.adapters.files.columns import Chooser, Roles, label
-from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence
+from streamtrack.adapters.files.cells import Cells, NoRowsError, Table
+from streamtrack.adapters.files.columns import choose_roles
+from streamtrack.adapters.files.faults import Faults, judge_unfit
+from streamtrack.adapters.files.keys import choose_key, may_hide_units
+from streamtrack.adapters.files.numbers import MISSING, NumberFormat, decimal_evidence, sure_mark
 from streamtrack.adapters.files.options import ReadOptions
-from streamtrack.adapters.files.tally import UNREADABLE, Tally
+from streamtrack.adapters.files.roles import Roles, label
+from streamtrack.adapters.files.sample import Sample
+from streamtrack.adapters.files.tally import Tally
 from streamtrack.adapters.files.times import TimeFormat, joined
-from streamtrack.adapters.files.vocabulary import UNIT_NAMES, plain
 from streamtrack.batch import Batch, Keys, extras_of
 from streamtrack.clock import Floats, Timeline
 from streamtrack.errors import InputError
 
-MAX_FOOTER = 100
 FEW_ROWS = 12  # after so many, a live source waits no longer for a key to come round
-# A live source stops once so many rows, within so many lines, need an option. Fewer may be garbled lines.
-PATIENCE, WITHIN = 5, 1000
 NOT_MARKED = [*MISSING, "0", "0.0", "0,0", "no", "n", "false", "f"]
 BY_COLUMN = "column name"
-NUMBER_LIKE = r"^\s*[-+]?([0-9.,]+\s*[^\s]{0,3}$|[0-9]+[-/.:][0-9]|(?i:inf|infinity)$)"
 
 
 class Columns(NamedTuple):
@@ -71,9 +68,9 @@ class Parser:
             raise NoRowsError(
                 f"line {sample.broken[0][0]}: {sample.broken[0][1]}" if sample.broken else "it has no rows"
             )
-        chooser = Chooser(table.names, sample, options, table.series)
-        roles = chooser.choose(reference, optional)
-        numeric = [sample.columns[at][:200] for at, kind in enumerate(chooser.kinds) if kind == "number"][:20]
+        columns = Sample(table.names, sample, options, table.series)
+        roles = choose_roles(columns, reference, optional)
+        numeric = [sample.columns[at][:200] for at, kind in enumerate(columns.kinds) if kind == "number"][:20]
 
         def number(at: int | None, missing: Sequence[str] = ()) -> NumberFormat:
             # Semicolons between fields are the custom where the comma is the decimal mark.
@@ -82,7 +79,7 @@ class Parser:
                 points, commas = decimal_evidence(sample.columns[at][:2000])
                 if not points and not commas and arrays.matches(sample.columns[at][:2000], "[.,]").any():
                     points, commas = np.sum([(0, 0), *map(decimal_evidence, numeric)], axis=0)
-                found.decimal = "." if points and not commas else "," if commas and not points else None
+                found.decimal = sure_mark(points, commas)
             return found
 
         value, truth = number(roles.value, options.missing), number(roles.reference, options.missing)
@@ -91,18 +88,18 @@ class Parser:
         times = None
         if roles.time:
             cells, name = parser.time_cells(sample), " ".join(table.names[at] for at in roles.time)
-            if chooser.kinds[roles.time[0]] == "clock":
+            if columns.kinds[roles.time[0]] == "clock":
                 parser.time = TimeFormat("clock")
             else:
                 parser.time = TimeFormat.learn(cells, name, options.date_order, options.epoch, number(roles.time[0]))
             times = parser.time.rough(cells)
-            if np.isnan(times).all() and not parser.time.doubt(cells):
+            if np.isnan(times).all() and not parser.time.is_ambiguous(cells):
                 place = f"line {sample.rows[0]}, column {parser.columns.time!r:.60}: {cells[0].as_py()!r:.60}"
                 raise NoRowsError(f"{place} is not a time in a known form (--time none counts rows instead)")
         formats = list(parser.formats.items())[:20]
-        chooser.choose_key(roles, times, [replace(form).parse(sample.columns[at])[0] for at, form in formats])
+        choose_key(columns, roles, times, [replace(form).parse(sample.columns[at])[0] for at, form in formats])
         parser.sampled = len(sample.rows)
-        parser.unsure = len(sample.rows) < FEW_ROWS and chooser.may_hide_units(roles)
+        parser.unsure = len(sample.rows) < FEW_ROWS and may_hide_units(columns, roles)
         return parser
 
     @classmethod
@@ -162,11 +159,13 @@ class Parser:
         parts += [part(role, ",".join(self.labels(columns))) for role, columns in others.items() if columns]
         return "columns: " + ", ".join(parts + ([part("reference", reference)] if reference else []))
 
-    def doubt(self, cells: Cells) -> bool:
+    def is_ambiguous(self, cells: Cells) -> bool:
         """Learn from the cells, and say whether some read two ways, which later rows may settle."""
-        unsure = self.time is not None and self.time.doubt(self.time_cells(cells))
-        doubts = [form.doubt(cells.columns[at]) for at, form in self.all_formats.items()]  # each of them must learn
-        return any(doubts) or unsure
+        unsure = self.time is not None and self.time.is_ambiguous(self.time_cells(cells))
+        ambiguous = [
+            form.is_ambiguous(cells.columns[at]) for at, form in self.all_formats.items()
+        ]  # each of them must learn
+        return any(ambiguous) or unsure
 
     def refuse(self, cells: Cells) -> None:
         """Raise the error for the first cell that reads two ways."""
@@ -195,17 +194,17 @@ class Parser:
         if self.roles.wide:
             table, bad_cells = (np.column_stack(part) for part in zip(*parsed, strict=True))
             readings, bad_value = np.fmax.reduce(table, axis=1), np.logical_or.reduce(bad_cells, axis=1)
-        faults = {"value": bad_value}
+        faults: Faults = {"value": bad_value}
         times = reference = keys = None
         if self.time is not None:
             seconds, bad_time = self.time.parse(self.time_cells(cells))
-            times, faults = Timeline(seconds, self.time.clock), {"time": bad_time} | faults
+            times, faults = Timeline(seconds, self.time.clock), {"time": bad_time, **faults}
             if self.roles.quiet and (timed := np.flatnonzero(~bad_time)).size:
                 self._watch_quiet(cells, seconds[timed], timed)
         if self.roles.reference is not None:
             reference, faults["reference"] = self.reference.parse(cells.columns[self.roles.reference])
         for at, text in self.roles.steady:
-            faults[str(at)] = ~arrays.among(pc.utf8_trim_whitespace(cells.columns[at]), [text, ""])
+            faults[at] = ~arrays.among(pc.utf8_trim_whitespace(cells.columns[at]), [text, ""])
         if self.roles.key:
             keys, faults["key"] = self._keys(cells)
         batch = Batch(readings, times, keys, reference, cells.rows)
@@ -216,7 +215,7 @@ class Parser:
             vacant = bad & np.isnan(readings) & ~bad_value
             for at in self.roles.time or self.roles.key or [self.roles.value]:
                 vacant &= arrays.is_empty(arrays.as_text(cells.columns[at]))
-            self._judge(cells, faults, bad & ~vacant, tally, lenient)
+            judge_unfit(self, cells, faults, bad & ~vacant, tally, lenient)
             tally.note("nothing in the columns used", cells.rows[vacant])
         for reason, lines in cells.skipped.items():
             tally.note(reason, lines)
@@ -228,13 +227,13 @@ class Parser:
                 bad |= faults[role]
         return self._lengthen(batch, table, ~(bad[:, None] | bad_cells))
 
-    def _with_extras(self, batch: Batch, cells: Cells, faults: dict[str, Mask]) -> Batch:
+    def _with_extras(self, batch: Batch, cells: Cells, faults: Faults) -> Batch:
         roles, numbers = self.roles, {}
         for at, form in zip(roles.extras, self.extras, strict=True):
-            numbers[at], faults[str(at)] = form.parse(cells.columns[at])
+            numbers[at], faults[at] = form.parse(cells.columns[at])
         noise = renewed = table = None
         for at in roles.noise:
-            noise, faults[str(at)] = numbers[at], faults[str(at)] | (numbers[at] < 0)
+            noise, faults[at] = numbers[at], faults[at] | (numbers[at] < 0)
         for at in roles.renew:
             marks = pc.utf8_lower(pc.utf8_trim_whitespace(arrays.as_text(cells.columns[at])))
             renewed = ~(arrays.among(marks, NOT_MARKED) | arrays.is_empty(marks))
@@ -263,98 +262,6 @@ class Parser:
             pairs, columns = np.unique(batch.keys.codes.astype(np.int64) * len(names) + columns, return_inverse=True)
             names = [f"{batch.keys.names[pair // len(names)]}/{names[pair % len(names)]}" for pair in pairs.tolist()]
         return replace(batch, readings=table[usable], keys=Keys(columns.astype(np.int32), names))
-
-    def _judge(self, cells: Cells, faults: dict[str, Mask], unfit: Mask, tally: Tally, lenient: bool) -> None:
-        lines = sorted([*cells.rows[unfit].tolist(), *(broken.line for broken in cells.broken)])
-        if lenient:
-            self.problem = self._explain(cells, faults, lines[0]) if lines else self.problem
-            tally.note(UNREADABLE, lines)
-            self._stop_if_undecided(cells, faults)
-            return
-        if not self.footer and lines == [cells.unended] and self._was_cut(cells):
-            tally.note("unfinished last line", lines)
-            return
-        # A line is a row, and no footer, if its time is readable or looks like one beside a reading.
-        if self.time is None:
-            is_row = ~faults["value"] | arrays.matches(arrays.as_text(cells.columns[self.roles.value]), NUMBER_LIKE)
-        else:
-            has_reading = ~faults["value"] & ~arrays.is_empty(arrays.as_text(cells.columns[self.roles.value]))
-            is_row = ~faults["time"] | has_reading & arrays.matches(arrays.as_text(self.time_cells(cells)), NUMBER_LIKE)
-        rows = np.sort([*cells.rows[is_row], *(line.line for line in cells.broken if line.is_row)])
-        lines = self._without_remarks(cells, lines, int(rows.max(initial=0)), tally)
-        # A footer ends with the file, or where the next table begins.
-        for end in [*cells.breaks, None]:
-            before = len(lines) if end is None else bisect_left(lines, end)
-            if before and not self.footer:
-                self.problem = self._explain(cells, faults, lines[0])
-            self.footer, lines = self.footer + lines[:before], lines[before:]
-            if not self.footer:
-                continue
-            following = rows[np.searchsorted(rows, self.footer[0]) :][:1]
-            if (len(following) and (end is None or following[0] < end)) or (
-                end is None and len(self.footer) > MAX_FOOTER
-            ):
-                raise InputError(self.problem)
-            if end is not None:
-                tally.note("footer", self.footer)
-                self.footer, self.footer_rows = [], 0
-        firsts = arrays.as_text(cells.columns[(self.roles.time or self.roles.values)[0]])
-        self.footer_rows += int((arrays.matches(firsts, ROW_LIKE) & np.isin(cells.rows, self.footer)).sum())
-        self.footer_rows += sum(bool(re.search(ROW_LIKE, b.text)) and b.line in self.footer for b in cells.broken)
-
-    def _without_remarks(self, cells: Cells, lines: list[int], last_row: int, tally: Tally) -> list[int]:
-        """Words between rows cost no reading, and so stop nothing."""
-        remarks = [*self.remarks, *(broken.line for broken in cells.broken if broken.is_remark)]
-        passed, self.remarks = {at for at in remarks if at < last_row}, [at for at in remarks if at > last_row]
-        tally.note("words between rows", sorted(passed & {*self.footer, *lines}))
-        self.footer = [at for at in self.footer if at not in passed]
-        return [at for at in lines if at not in passed]
-
-    def _stop_if_undecided(self, cells: Cells, faults: dict[str, Mask]) -> None:
-        """To count a second unit's rows as bad for ever, or all numbers over 999, would miss their alarms."""
-        found = np.zeros(len(cells.rows), bool)
-        for at, _ in self.roles.steady:
-            found |= faults[str(at)] & ~faults["value"]
-        for at, form in self.formats.items():
-            if form.decimal is None and form.doubt(cells.columns[at]):
-                found |= arrays.matches(arrays.as_text(cells.columns[at]), r"^\W*[0-9]+[.,][0-9]{3}\D*$")
-        lines = cells.rows[found & ~faults.get("time", found & False)].tolist()
-        self.undecided = [*self.undecided, *lines][-PATIENCE:]
-        if lines and len(self.undecided) == PATIENCE and lines[-1] - self.undecided[0] < WITHIN:
-            raise UndecidedError(self._explain(cells, faults, lines[0]))
-
-    def _was_cut(self, cells: Cells) -> bool:
-        """Whether a last line that has no line end and is unreadable may be a row that is half written."""
-        if cells.broken and cells.broken[-1].line == cells.unended:
-            return not cells.broken[-1].is_row
-        return bool(self.roles.time) and self.roles.time[-1] == len(self.names) - 1
-
-    def _explain(self, cells: Cells, faults: dict[str, Mask], line: int) -> str:
-        broken = next((broken for broken in cells.broken if broken.line == line), None)
-        fault = f": {broken.problem}" if broken else self._fault(cells, faults, int(np.searchsorted(cells.rows, line)))
-        return f"{self.word} {line}{fault}"
-
-    def _fault(self, cells: Cells, faults: dict[str, Mask], row: int) -> str:
-        role = next(role for role, fault in faults.items() if fault[row])
-        if role == "key":
-            return f", column {self.columns.key!r:.60}: the key is empty"
-        if role == "time":
-            cell = arrays.as_text(self.time_cells(cells))[row].as_py()
-            name, reason = self.columns.time, self.time.explain(cell) if self.time else ""
-        else:
-            at = int(role) if role.isdigit() else getattr(self.roles, role)
-            if role == "value":
-                at = next(at for at, form in self.formats.items() if form.parse(cells.columns[at])[1][row])
-            name, cell = label(self.names, at), arrays.as_text(cells.columns[at])[row].as_py()
-            if at in self.roles.noise:
-                reason = "is not a standard deviation, a number of 0 or more"
-            elif not role.isdigit() or at in self.roles.extras:
-                reason = self.all_formats.get(at, self.reference).explain(cell)
-            elif plain(name) in UNIT_NAMES:
-                reason = "differs from the unit of the rows before: convert the readings to one unit"
-            else:
-                reason = f"is a second unit: track each with --key {name!r:.60}, or all as one stream with --key none"
-        return f", column {name!r:.60}: {cell!r:.60} {reason}"
 
     def time_cells(self, cells: Cells) -> Column:
         return joined([cells.columns[at] for at in self.roles.time])

@@ -243,21 +243,21 @@ class Recording:
         """Read on until the file has shown how its cells are meant and which way it runs. One chunk mostly does."""
         spool: Spool[Cells] = Spool()
         self._stack.callback(spool.close)
-        parser, doubtful, first_time = self._parser, None, None
+        parser, ambiguous, first_time = self._parser, None, None
         backwards = False if self.tally.read > 2 else None
         for cells in chunks:
             spool.append(cells)
-            if parser.doubt(cells) or (doubtful is not None and parser.doubt(doubtful)):
-                doubtful = doubtful or cells
+            if parser.is_ambiguous(cells) or (ambiguous is not None and parser.is_ambiguous(ambiguous)):
+                ambiguous = ambiguous or cells
                 continue
-            doubtful = None
+            ambiguous = None
             backwards = is_newest_first(parser, cells, first_time) if backwards is None else backwards
             if backwards is not None:
                 break
             if first_time is None and parser.time and len(cells.rows):
                 first_time = float(parser.time.rough(parser.time_cells(cells))[0])
-        if doubtful is not None:
-            parser.refuse(doubtful)
+        if ambiguous is not None:
+            parser.refuse(ambiguous)
         self.newest_first = bool(backwards)
         if self.newest_first and self.resumable:
             raise InputError(NEWEST_FIRST)
@@ -285,7 +285,7 @@ def _sort(table: DocumentTable, options: ReadOptions) -> None:
     """Put a document's rows in time order. A bad one is refused first, by its place in the document."""
     parser = Parser.settle(table, None, replace(options, key=options.key or "none"), None, False)
     parser.word, cells = "row", table.sample()
-    if parser.time is not None and not parser.doubt(cells):
+    if parser.time is not None and not parser.is_ambiguous(cells):
         parser.parse(cells, Tally())
         table.sort(parser.time.rough(parser.time_cells(cells)))
 

@@ -123,15 +123,15 @@ class TimeFormat:
 
     def rough(self, cells: Column) -> Floats:
         """The times under any one reading that is still possible: enough to tell which way they run."""
-        self.doubt(cells)
+        self.is_ambiguous(cells)
         number = replace(self.number, decimal=self.number.decimal or ".")
         seconds, bad = replace(self, orders=self.orders[:1], number=number).parse(cells)
         return np.where(bad, np.nan, seconds)
 
-    def doubt(self, cells: Column) -> bool:
+    def is_ambiguous(self, cells: Column) -> bool:
         """Learn from the cells, and say whether some still read two ways."""
         if self.kind != "date":
-            return self.kind == "number" and self.number.doubt(cells)
+            return self.kind == "number" and self.number.is_ambiguous(cells)
         if len(self.orders) == 1 or self._cast_iso(cells) is not None:
             return False
         dates = _Dates(cells)
@@ -150,8 +150,8 @@ class TimeFormat:
                 return f"reads two ways: name the order with {' or '.join(f'--date-order {o}' for o in self.orders)}"
             order = f" in the order {self.orders[0]} (see --date-order)" if dates.open[0] else ""
             return f"is not a date of the calendar{order}"
-        if self.kind == "number" and "two ways" in (reason := self.number.explain(cell)):
-            return reason
+        if self.kind == "number" and self.number.reads_two_ways(cell):
+            return self.number.explain(cell)
         return "is not a time like the others in its column"
 
     def _past_midnight(self, seconds: Floats) -> Floats:
