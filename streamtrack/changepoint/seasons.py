@@ -50,7 +50,10 @@ def _season(
     if phases < (2 if given else FEWEST_PHASES) or span + 1.5 * step < fewest * period:
         return None
     cells = np.rint(elapsed * (phases / period)).astype(np.intp)
-    table = _by_cycle(cells, readings - _running_mean(elapsed, sound, period - step / 2), phases)
+    spiked = np.unique(cells[np.isnan(sound) & ~np.isnan(readings)])
+    regular = np.bincount(spiked % phases, minlength=phases) >= FEWEST_CYCLES  # as a nightly job is, which is no spike
+    values = np.where(regular[cells % phases], readings, sound)
+    table = _by_cycle(cells, values - _running_mean(elapsed, sound, period - step / 2), phases)
     cycles = np.count_nonzero(~np.isnan(table)) / phases
     if cycles < 0.9 * fewest:
         return None
@@ -98,7 +101,9 @@ def _by_cycle(cells: NDArray[np.intp], values: Floats, phases: int) -> Floats:
 
 def _clipped(table: Floats, clip: float) -> Floats:
     """With each cell drawn in toward the median of its phase, and an empty one put at the mean of the rest."""
-    phases, known = np.arange(table.shape[1]), ~np.isnan(table).all(axis=0)
+    phases, counts = np.arange(table.shape[1]), np.count_nonzero(~np.isnan(table), axis=0)
+    known = counts >= np.clip(np.median(counts), 1, FEWEST_CYCLES)  # of two cells, neither can be called the wild one
+    table[:, ~known] = np.nan
     cells = table[:, known]
     usual = np.nanmedian(cells, axis=0)
     offs = np.abs(cells - usual)
