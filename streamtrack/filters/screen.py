@@ -29,6 +29,7 @@ BREAK_EVIDENCE, SHORTEST_BREAK = 16.0, 4
 AS_BEFORE, AGREEMENT = 9.0, 0.005
 OUTVOTED = 9  # more rejected readings than accepted. With a quarter wild, that is as rare as RECENT of them in a row
 CODE_PATIENCE = 16  # a known dropout code is believed after so many in a row; a third of readings give that once in 4e7
+NEAR_DIGITS = 2.5  # steps of the last digit, within which a reading is no dropout code
 # The share of outliers is (outliers + PRIOR_OUTLIERS) / (readings + PRIOR_READINGS), over the last MEMORY readings.
 PRIOR_OUTLIERS, PRIOR_READINGS = 0.2, 50.0
 # Page's test that the variance v of a change d is now v / QUIET: each adds (log QUIET - (QUIET - 1) d^2 / v) / 2.
@@ -119,6 +120,8 @@ class Screen:
     def is_plausible(self, source: Filter, y: float) -> bool:
         # After a long gap any spike would pass, so the first reading must be confirmed by the next.
         squared = source.normalised_innovation_squared(y, self.run == 0)
+        if y == self.code and fabs(y - source.expected()) < NEAR_DIGITS * self.window.resolution:
+            self.code = NAN  # rounded readings do come again, and it passed for a code before the rounding showed
         if squared <= 9:
             return y != self.code
         reach = gate(source.sample_size())

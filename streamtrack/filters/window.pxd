@@ -3,7 +3,7 @@ cimport cython
 cdef enum:
     ROOM = 12
 
-cdef int SIZE, RECENT, STAIRS, FEW
+cdef int SIZE, RECENT, STAIRS, FLICKERS, FEW
 cdef double INFINITY, GATE, FINE_STEP, STALE_STEP, SMALL_COUNT, AROUND, PLAIN_SLOPE
 
 cpdef double gate(double sample_size) noexcept
@@ -14,13 +14,14 @@ cdef class Window:
     cdef public double values[ROOM]
     cdef public double ages[ROOM]
     cdef public double resolution, last_step
-    cdef public short count, equal_steps
+    cdef public short count, equal_steps, flickers
     cdef public int rejected
 
     @cython.locals(i=int, value=double)
     cpdef void add(self, double y, double age) noexcept
     @cython.locals(i=int)
     cdef void find_resolution(self) noexcept
+    cdef bint is_flickering(self) noexcept
     cdef bint is_fine(self, double step) noexcept
     @cython.locals(i=int)
     cdef double least_step(self) noexcept

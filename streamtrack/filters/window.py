@@ -17,6 +17,7 @@ if not cython.compiled:  # compiled, the .pxd makes it a constant, and a loop ov
 GATE = 4.2  # standard deviations: a sound reading is further off once in 40,000
 FINE_STEP = 0.03  # a step under this share of the reading may be its last digit, and a larger one is a spike or a jump
 STAIRS = 3  # equal steps one way that show rounding, however coarse. Two may be a valve that closes by halves
+FLICKERS = 2  # or two such steps, after so many of that size that the next reading took back. Alone, those are spikes
 STALE_STEP = 20.0  # where the least step is this many times the resolution, that was of some other signal
 SMALL_COUNT = 10.0  # Poisson counts beyond this are near enough to normal for the gate
 AROUND = 0.5  # of the range of the readings. A trend can be that far ahead of them, and lingering errors around it
@@ -32,7 +33,7 @@ def gate(sample_size: float) -> float:
 class Window:
     """The newest reading is at 0. Bit i of `rejected` is set if reading i is not believed."""
 
-    STATE = ("count", "values", "ages", "rejected", "resolution", "last_step", "equal_steps")
+    STATE = ("count", "values", "ages", "rejected", "resolution", "last_step", "equal_steps", "flickers")
 
     def __init__(self) -> None:
         if not cython.compiled:
@@ -41,6 +42,7 @@ class Window:
         self.resolution = 0.0  # the step to which the sensor rounds, where that has shown
         self.last_step = 0.0  # the latest change that was not 0
         self.equal_steps = 0  # how many such changes in a row were that one, up to STAIRS
+        self.flickers = 0  # while the changes have had its size, how many were taken back at once, up to FLICKERS
 
     def check(self) -> None:
         if not (0 <= self.count <= SIZE and 0 <= self.rejected < 1 << self.count):
@@ -56,20 +58,25 @@ class Window:
             return
         step = y - self.values[1]
         if step != 0:
-            self.equal_steps = (
-                min(self.equal_steps + 1, STAIRS) if fabs(step - self.last_step) < 1e-6 * fabs(step) else 1
-            )
+            if fabs(fabs(step) - fabs(self.last_step)) < 1e-6 * fabs(step):
+                self.equal_steps = min(self.equal_steps + 1, STAIRS) if step * self.last_step > 0 else 1
+                self.flickers = min(self.flickers + (y == self.values[2]), FLICKERS)
+            else:
+                self.equal_steps, self.flickers = 1, 0
             self.last_step = step
             if fabs(step) < 0.75 * self.resolution:  # a printed step may be a little short, but not this much
                 self.resolution = 0.0
-        if self.count > 2 and (step == 0) != (self.values[1] == self.values[2]):
+        if self.count > 2 and ((step == 0) != (self.values[1] == self.values[2]) or self.is_flickering()):
             self.find_resolution()
 
     def find_resolution(self) -> None:
         """A step beside a repeat is rounding if no step is less, and if it is fine or one of a flight of stairs."""
-        step, stairs = fabs(self.last_step), self.equal_steps == STAIRS
+        step, stairs = fabs(self.last_step), self.equal_steps == STAIRS or self.is_flickering()
         if step > STALE_STEP * self.resolution and (stairs or self.is_fine(step)) and self.least_step() > 0.99 * step:
             self.resolution = step
+
+    def is_flickering(self) -> bool:
+        return self.flickers == FLICKERS and self.equal_steps == 2
 
     def is_fine(self, step: float) -> bool:
         return step == 1 or step < FINE_STEP * fabs(self.values[0])

@@ -207,3 +207,19 @@ def test_a_belief_about_the_drift_has_its_exact_posterior():
 @pytest.mark.parametrize("runs", [300, pytest.param(3000, marks=pytest.mark.slow)])
 def test_a_limit_one_deviation_from_pure_noise(runs):
     assert rare(sum(bool(fired(noise(2000, seed), above=1)) for seed in range(runs)), runs, 0.015)
+
+
+@pytest.mark.parametrize(("step", "usual"), [(0.5, 4), (0.1, 1), (2, 30), (5, 60)])
+@pytest.mark.parametrize("jitter", [0.3, 0.8])
+@seeds
+def test_a_coarse_last_digit_that_flickers_is_no_fault(step, usual, jitter, seed):
+    digits = np.round(0.02 * np.maximum(np.arange(3000) - 2200, 0) + jitter * noise(3000, seed))
+    dropped = np.random.default_rng(seed).random(3000) < 0.04
+    ys, level = np.where(dropped, -127, usual + step * digits), usual + 8.2 * step
+    assert fired(ys, above=level) == [pytest.approx(2610, abs=15)]
+    assert fed(ys, above=level).rejected - dropped.sum() < 60
+
+
+def test_a_valve_with_three_positions_is_not_taken_for_a_rounded_reading():
+    events = fired(np.repeat([50.0, 0, 50, 100] * 10, 30), above=90)
+    assert events == [90 + 120 * turn + 4 for turn in range(10)]
