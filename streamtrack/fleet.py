@@ -16,6 +16,7 @@ from streamtrack.errors import InputError, at_index, number
 from streamtrack.readings import dated_index, read_readings, sliceable
 from streamtrack.rows import batch_of, reduced, run_rows, sensors_of
 from streamtrack.standing import Standing, rank
+from streamtrack.tracker import Tracker
 
 MAX_KEYS = 2_000_000
 FEW_KEYS = 16_384
@@ -178,7 +179,7 @@ class Fleet:
 
     def ranking(self, limit: int | None = None) -> list[Standing]:
         """Which units are closest to their limit: the alarmed ones, then the rest by their expected time left."""
-        if not hasattr(self.template, "forecast"):
+        if not isinstance(self.template, Tracker):
             raise InputError("only trackers have a limit to be ranked by")
         return rank(self.detectors.values(), limit)
 

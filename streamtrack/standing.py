@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from streamtrack.clock import LAST_SECOND, Clock, Time
+from streamtrack.clock import LAST_SECOND, Clock, Time, read_time
+from streamtrack.durations import SECONDS_IN
 from streamtrack.urgency import by_urgency
 
-DOUBTFUL = 0.2  # with a greater chance of never crossing, no time is put forward as expected
+MOST_NEVER = 0.2  # with a greater chance of never crossing, no time is put forward as expected
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,18 @@ class Standing:
     in_doubt: int = 0  # the latest of those, which may yet prove to be a jump
     crossed: bool = False  # an alarmed unit that has not crossed is only warned
     out_of_range: bool = False  # it reads unlike the model's past units, so its forecast goes by its own readings
+
+    @property
+    def may_never_cross(self) -> bool:
+        return self.never > MOST_NEVER
+
+    @property
+    def expected(self) -> Time | None:
+        """The median time of a crossing that is still to come, if one is likely and in sight."""
+        if self.time is None or self.may_never_cross or not self.time_left > 0:
+            return None
+        now, clock = read_time(self.time)
+        return clock.label(now + self.time_left) if in_sight(self.time_left, now, clock) else None
 
 
 def standing_of(tracker: Any) -> Standing:
@@ -55,7 +68,7 @@ def rank(trackers: Iterable[Any], limit: int | None = None, fired: Mapping[Any, 
 
 def in_sight(left: float, now: float, clock: Clock) -> bool:
     """Whether a time left is short enough to mean something: under 1,000 years, or a billion times the time so far."""
-    return left < (min(1000 * 31557600, LAST_SECOND - now) if clock.dated else 1e9 * max(abs(now), 1.0))
+    return left < (min(1000 * SECONDS_IN["year"], LAST_SECOND - now) if clock.dated else 1e9 * max(abs(now), 1.0))
 
 
 def rounded_time(left: float, now: float, clock: Clock) -> str:
@@ -66,6 +79,6 @@ def rounded_time(left: float, now: float, clock: Clock) -> str:
         return f"{now + float(f'{left:.4g}'):.12g}"
     if not isinstance(label, datetime):
         return str(label)
-    if left > 10 * 86400:
+    if left > 10 * SECONDS_IN["day"]:
         return label.date().isoformat()
-    return label.isoformat(" ", "minutes" if left > 3600 else "seconds")
+    return label.isoformat(" ", "minutes" if left > SECONDS_IN["hour"] else "seconds")

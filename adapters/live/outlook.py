@@ -14,7 +14,7 @@ from streamtrack.adapters.live.rules import SERIES_SILENT
 from streamtrack.clock import DATETIMES
 from streamtrack.durations import duration_text
 from streamtrack.panel import UNNAMED, trackers_of
-from streamtrack.standing import DOUBTFUL, Standing, in_sight, standing_of
+from streamtrack.standing import Standing, in_sight, standing_of
 from streamtrack.urgency import by_urgency
 
 PATIENCE = 200  # less than a ranking's own, since these are made again and again
@@ -55,7 +55,7 @@ class Watched(NamedTuple):
         if not left > 0:
             return "crossed" if standing.alarmed else "-" if math.isnan(left) else "none"
         text = self._duration(left)
-        return f"{standing.never:.0%} never" if text and standing.never > DOUBTFUL else text or "not in sight"
+        return f"{standing.never:.0%} never" if text and standing.may_never_cross else text or "not in sight"
 
     def interval(self, standing: Standing) -> str:
         soonest = self._duration(standing.soonest)

@@ -22,7 +22,7 @@ LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 
 
 @dataclass(frozen=True)
-class Rule:
+class AlertRule:
     """The one rule that flags make has no name, and its events have the plain form that `track` prints."""
 
     name: str
@@ -43,7 +43,7 @@ class Stream:
 
     name: str
     source: SourceSettings
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[AlertRule, ...] = ()
     field: str | None = None
     stamp: bool = False  # give readings the time of their arrival
     backfill: bool = False  # what it holds at its first start is history
@@ -59,10 +59,10 @@ class Stream:
     def labels_of(self, key: Any) -> dict[str, str]:
         return self.source.labels_of(key) | ({} if self.field is None else {"field": self.field})
 
-    def rule_named(self, name: str) -> Rule:
+    def rule_named(self, name: str) -> AlertRule:
         return next(rule for rule in self.rules if rule.name == name)
 
-    def rules_for(self, key: Any) -> list[Rule]:
+    def rules_for(self, key: Any) -> list[AlertRule]:
         labels = self.labels_of(key)
         return [rule for rule in self.rules if rule.matches(key, labels)]
 

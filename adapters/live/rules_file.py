@@ -8,7 +8,16 @@ from pkgutil import iter_modules
 from typing import Any, NamedTuple
 
 from streamtrack.adapters.live import sinks, sources
-from streamtrack.adapters.live.rules import LABEL_NAME, NEVER, SERIES_SILENT, SOURCE_DOWN, Rule, Rules, Serving, Stream
+from streamtrack.adapters.live.rules import (
+    LABEL_NAME,
+    NEVER,
+    SERIES_SILENT,
+    SOURCE_DOWN,
+    AlertRule,
+    Rules,
+    Serving,
+    Stream,
+)
 from streamtrack.adapters.live.settings import RulesError, Table
 from streamtrack.adapters.live.sinks.console import ConsoleSettings
 from streamtrack.adapters.model_file import read_model
@@ -30,7 +39,7 @@ OUR_LABELS = ("alertname", "kind", "source")
 class Placed(NamedTuple):
     """A rule with what it reads: a source, and under some name a field of that or the sensors of a model."""
 
-    rule: Rule
+    rule: AlertRule
     source: str
     field: str | None
     settings: sources.SourceSettings
@@ -137,7 +146,7 @@ def _rule(table: Table, name: str, streams: dict[str, Any]) -> Placed | None:
         if model.sensors is not None:
             label = " ".join(filter(None, [field, Path(table.values["model"]).stem]))
             settings, field = settings.rereading(lambda options: options.for_model(model), label), label
-    return Placed(Rule(name, template, match, labels, check=check), source, field, settings)
+    return Placed(AlertRule(name, template, match, labels, check=check), source, field, settings)
 
 
 def _change_detector(table: Table) -> Any:

@@ -9,14 +9,12 @@ from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, say
 from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
 from streamtrack.cli.wear_options import SensorOptions
-from streamtrack.clock import NUMBERS, Clock, Timeline, elapsed
+from streamtrack.clock import NUMBERS, Clock
 from streamtrack.durations import duration_text
 from streamtrack.errors import InputError
-from streamtrack.evaluation.backtest import FEWEST_READINGS, Backtest, pooled
-from streamtrack.evaluation.backtest import backtest as backtest_unit
+from streamtrack.evaluation.backtest import Backtest
+from streamtrack.evaluation.pooling import backtest_keys, long_enough
 from streamtrack.fitting.validation import FEWEST_UNITS
-
-QUESTIONS, FEWEST_QUESTIONS = 400, 20  # in all, and for each of many keys
 
 
 def backtest(
@@ -51,23 +49,15 @@ def backtest(
         fleet = level.fleet(rule, model, recording.dated)
         if fleet.template.model.sensors or source.renew or source.noise_column:
             raise InputError("with sensors, conditions, renewals or a column of noise, a backtest needs --folds")
-        units = {key: unit for key, unit in by_key(replay(recording)).items() if len(unit) >= FEWEST_READINGS}
-    if not units:
-        raise InputError(f"a backtest needs a key with at least {FEWEST_READINGS} readings")
-    results, questions = [], max(QUESTIONS // len(units), FEWEST_QUESTIONS)
-    for key, unit in units.items():
-        times = None if unit.times is None else Timeline(elapsed(unit.times.seconds), unit.times.clock)
-        results.append(
-            backtest_unit(fleet.templates.get(key, fleet.template), unit.readings, times, questions=questions)
-        )
-    result = pooled(results)
+        units = by_key(replay(recording))
+    result = backtest_keys(fleet, units)
     if json:
         _print_json(result, model.seconds_per_unit)
     else:
         _print_words(result, recording.clock or NUMBERS)
     if not result.answers.rows[:, -1].any():
         say("No question ended in a crossing, so these scores say little. Try a level that the recording reaches.")
-    if len(units) >= FEWEST_UNITS and model.model is None:
+    if len(long_enough(units)) >= FEWEST_UNITS and model.model is None:
         say("If these units wear out, --folds 5 shows how each would be forecast by what `fit` learns from the others.")
     if plot:
         from streamtrack.plots.backtest import plot_brier, plot_reliability

@@ -37,15 +37,9 @@ class ChangeOptions:
 
 
 def print_change_scores(stream: Any, runs: int, seed: int, json: bool) -> None:
-    """Score the online detector, and `locate` too if there is one change."""
-    from streamtrack.changepoint import ChangeDetector
-    from streamtrack.evaluation.changes import score_detector, score_estimates
+    from streamtrack.evaluation.changes import score_methods
 
-    scores: dict[str, Any] = {}
-    if len(stream.changes) == 1:
-        shape = "line" if stream.drift else "constant"
-        scores["locate"] = score_estimates(stream, runs, seed, before=shape, after=shape)
-    scores["ChangeDetector"] = score_detector(ChangeDetector(drift=stream.drift), stream, runs, seed)
+    scores = score_methods(stream, runs, seed)
     say(f"{runs:,} runs of {stream}. The scores of locate are mean squared errors, and all are in readings.")
     for name, score in scores.items():
         row = {"method": name} | asdict(score)

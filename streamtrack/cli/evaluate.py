@@ -1,7 +1,6 @@
 """`streamtrack evaluate`."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,12 +14,11 @@ from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, 
 from streamtrack.cli.simulate import Epsilon, known_model
 from streamtrack.cli.source_options import OptionalSourceFile, PlainOptions, replay
 from streamtrack.errors import InputError
-from streamtrack.evaluation import Evaluation, FixedGain, baselines, evaluate_recorded, evaluate_simulated
+from streamtrack.evaluation import Evaluation, contenders, evaluate_recorded, evaluate_simulated
 from streamtrack.evaluation.evaluator import Unit
 from streamtrack.evaluation.parallel import cores
 from streamtrack.evaluation.runs import read_limits
 from streamtrack.model import Model
-from streamtrack.tracker import Tracker
 
 MEAN_COLUMNS = {"mae": "mean error", "standard_error": "+-", "bias": "bias", "delay": "delay"}
 QUANTILE_COLUMNS = {"median": "median", "p90": "90%", "p99": "99%"}
@@ -155,15 +153,8 @@ class _Scoring:
 
     def _rules(self, model: Model, dated: bool = False, time_unit: float = 1.0, learn: bool = False) -> dict[str, Any]:
         rule, lead = self.rule, self.rule.lead_time(dated, time_unit)
-        tracker = partial(
-            Tracker, confidence=rule.confidence, lead=lead, rearm=not rule.once, clear=rule.clear, trend=rule.trend
-        )
-        rules: dict[str, Any] = {"tracker": partial(tracker, model=model)}
-        if learn:
-            rules["learning tracker"] = partial(tracker, model=Model(wiener=model.wiener))
-        if rule.confidence is not None or lead:
-            rules["eta*"] = partial(Tracker, model=model)
-        return rules | baselines(model) | {f"eta({gain:g})": FixedGain(gain, model) for gain in self.gains}
+        settings = {"confidence": rule.confidence, "rearm": not rule.once, "clear": rule.clear, "trend": rule.trend}
+        return contenders(model, learn=learn, gains=self.gains, lead=lead, **settings)
 
 
 def _open(file: Path, source: PlainOptions, reference: str | None) -> Recording:

@@ -16,7 +16,7 @@ from streamtrack.clock import Clock, Floats, Time, Timeline, read_time
 from streamtrack.durations import duration_text
 from streamtrack.events import StopEvent
 from streamtrack.fleet import Fleet
-from streamtrack.standing import DOUBTFUL, Standing, in_sight, rounded_time
+from streamtrack.standing import Standing, in_sight, rounded_time
 
 WHOLE_WRITE = 4096
 
@@ -112,9 +112,9 @@ def outlook_text(standing: Standing, counted: bool = False) -> str:
         for value in (standing.soonest, standing.time_left, standing.latest)
     )
     if left is None:
-        notes = [f"{standing.never:.0%} never" * (standing.never > DOUBTFUL), soonest and f"5% within {soonest}"]
+        notes = [f"{standing.never:.0%} never" * standing.may_never_cross, soonest and f"5% within {soonest}"]
         return "no crossing in sight" + (f" ({', '.join(filter(None, notes))})" if any(notes) else "")
-    if standing.never > DOUBTFUL:
+    if standing.may_never_cross:
         return f"may never cross ({standing.never:.0%}); even odds within {left}"
     if soonest and latest and soonest.partition(" ")[2] == latest.partition(" ")[2]:
         soonest = soonest.partition(" ")[0]
@@ -166,10 +166,7 @@ def ranking_columns(
 
     keys, left = [standing.key for standing in standings], numbers("time_left")
     now = seconds([standing.time for standing in standings])
-    likely = [
-        not standing.never > DOUBTFUL and standing.time_left > 0 and in_sight(standing.time_left, time, clock)
-        for standing, time in zip(standings, now, strict=True)
-    ]
+    likely = [standing.expected is not None for standing in standings]
     return {
         **({} if keys == [None] else {"key": Keys(np.arange(len(keys), dtype=np.int32), keys)}),
         "time": Timeline(now, clock),

@@ -7,7 +7,7 @@ from pathlib import Path
 from cyclopts import Parameter
 
 from streamtrack.adapters.live.mqtt.address import CREDENTIALS, Broker, BrokerOptions, Login, check_topic, read_address
-from streamtrack.adapters.live.rules import NEVER, Rule, Rules, Serving, Stream
+from streamtrack.adapters.live.rules import NEVER, AlertRule, Rules, Serving, Stream
 from streamtrack.adapters.live.sinks import SinkSettings
 from streamtrack.adapters.live.sinks.console import ConsoleSettings
 from streamtrack.adapters.live.sources import SourceSettings
@@ -68,7 +68,7 @@ class Flags:
 
     def rules(self, state: Path | None) -> Rules:
         fleet = self.level.fleet(self.rule, self.model, self._counts_in_seconds(), self.clears)
-        rule = Rule(UNNAMED, fleet.template, by_key=fleet.templates, check=self._check)
+        rule = AlertRule(UNNAMED, fleet.template, by_key=fleet.templates, check=self._check)
         if state and state.resolve() in [Path(name).resolve() for name in self.inputs]:
             raise InputError(f"--state needs a file of its own, and {state} is the input")
         source, broker = self._source()

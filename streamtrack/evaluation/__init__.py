@@ -3,6 +3,8 @@
 from streamtrack.evaluation.backtest import Backtest, backtest
 from streamtrack.evaluation.evaluator import evaluate_recorded, evaluate_simulated
 from streamtrack.evaluation.folds import FleetBacktest, backtest_fleet
+from streamtrack.evaluation.lineup import contenders
+from streamtrack.evaluation.pooling import backtest_keys
 from streamtrack.evaluation.rules import Rule
 from streamtrack.evaluation.runs import Limit, Run, recording
 from streamtrack.evaluation.scores import Evaluation, Score
@@ -23,7 +25,9 @@ __all__ = [
     "Tuned",
     "backtest",
     "backtest_fleet",
+    "backtest_keys",
     "baselines",
+    "contenders",
     "evaluate_recorded",
     "evaluate_simulated",
     "recording",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamtrack.changepoint import Change, Estimates, locate
+from streamtrack.changepoint import Change, ChangeDetector, Estimates, locate
 from streamtrack.clock import Floats
 from streamtrack.errors import InputError, number
 from streamtrack.evaluation.simulation import MOST_STEPS, count
@@ -179,3 +179,12 @@ def score_detector(template: Any, stream: ChangeStream, runs: int = 100, seed: i
         detector = template.spawn()
         alarms.append([event.time for _, _, y in stream.chunks(seed, run) for event in detector.update_many(y)])
     return score_alarms(alarms, stream)
+
+
+def score_methods(stream: ChangeStream, runs: int, seed: int = 0) -> dict[str, RiskScore | DetectionScore]:
+    """Score the online detector, and `locate` too if there is one change, each as it suits the stream."""
+    scores: dict[str, RiskScore | DetectionScore] = {}
+    if len(stream.changes) == 1:
+        shape = "line" if stream.drift else "constant"
+        scores["locate"] = score_estimates(stream, runs, seed, before=shape, after=shape)
+    return scores | {"ChangeDetector": score_detector(ChangeDetector(drift=stream.drift), stream, runs, seed)}

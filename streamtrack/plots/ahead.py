@@ -10,7 +10,7 @@ from streamtrack.forecasting.analogues import Analogues
 from streamtrack.forecasting.forecast import Forecast
 from streamtrack.forecasting.pattern import pattern_of
 from streamtrack.plots.style import GREEN, ORANGE, positions
-from streamtrack.standing import DOUBTFUL, in_sight, rounded_time
+from streamtrack.standing import MOST_NEVER, in_sight, rounded_time
 
 FARTHEST = 6  # lengths of the recording that the band may reach, before the readings get too cramped
 OPEN_ENDED = 0.4  # lengths of the recording to show where no crossing is expected
@@ -23,7 +23,7 @@ def draw_ahead(ax: Axes, tracker: Any, clock: Clock, span: float) -> None:
     forecast = tracker.forecast()
     median, (soonest, latest) = forecast.quantile(0.5), forecast.interval(0.9)
     seen = in_sight(median, tracker.now, clock)
-    expected = seen and forecast.never <= DOUBTFUL
+    expected = seen and forecast.never <= MOST_NEVER
     horizon = span if expected else OPEN_ENDED * span
     farthest = FARTHEST * span if tracker.model.wear is None else np.inf  # past units fill a young one's room
     if expected and median < farthest:

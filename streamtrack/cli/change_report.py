@@ -1,0 +1,162 @@
+"""What `changepoint` has found, in words, tables and figures."""
+
+from pathlib import Path
+from typing import Any
+
+from streamtrack.adapters.files.tally import counted
+from streamtrack.batch import Batch
+from streamtrack.changepoint import Change, ChangeEvent, Segmentation
+from streamtrack.changepoint.records import row_of, row_without_change, rows_of
+from streamtrack.cli.figure import figure
+from streamtrack.cli.output import Numeral, cell, precise, print_json, print_table, say
+from streamtrack.durations import SECONDS_IN, duration_text
+
+LEAST_P_VALUE = 1e-12  # that is printed
+MOST_PANELS = 6
+
+
+def report_segments(
+    found: dict[Any, Segmentation], credible: float, per: str | None, json: bool, plot: Path | None
+) -> None:
+    unit = SECONDS_IN[per or "s"]
+    rows: list[list[Any]] = []
+    keys: list[Any] = []
+    for key, whole in found.items():
+        records = rows_of(whole, credible, unit)
+        if json:
+            for record in records or [row_without_change(whole, credible, unit)]:
+                print_json({"key": key} | record)
+        else:
+            rows += [*map(_segment_row, records)] or [["a trend" if whole.trend else "no evidence", *[None] * 8]]
+            keys += [key] * (len(rows) - len(keys))
+    count = sum(len(whole.positions) for whole in found.values())
+    if rows and (count or len(found) > 1):
+        header = ["change of", "last before", f"{100 * credible:g}% from", "to", "readings before"]
+        _print_keyed([*header, "before", "after", "size", "p-value"], rows, keys)
+    if len(found) == 1:
+        say(_summary(*found.values()))
+    else:
+        say(f"{counted(count, 'change')} in {sum(bool(w.positions) for w in found.values()):,} of {len(found):,} keys.")
+    if per and any(change.kind == "slope" for whole in found.values() for change in whole.changes):
+        say(f"Slopes are per {per}.")
+    if seasons := {period: whole.times.clock for whole in found.values() for period in whole.seasons}:
+        periods = " and ".join(duration_text(period, seasons[period]) for period in sorted(seasons))
+        say(f"What comes round every {periods} was taken out first; --season none leaves it in.")
+    if spikes := sum(len(whole.spikes) for whole in found.values()):
+        say(f"{counted(spikes, 'spike')} set aside.")
+    if plot:
+        from streamtrack.plots.changes import plot_segments
+
+        shown = _panels(sorted(found, key=lambda key: not found[key].positions))
+        with figure(plot, len(shown), size=(11, 1.5 + 3 * len(shown))) as axes:
+            for key, ax in zip(shown, axes, strict=True):
+                plot_segments(found[key], ax, credible)
+                _title(ax, key, _summary(found[key]))
+
+
+def _segment_row(record: dict[str, Any]) -> list[Any]:
+    if record["kind"] == "spread":
+        values = [record["sigma"], record["sigma_after"], Numeral(f"x{record['size']:.3g}")]
+    else:
+        sides = ([*record[side], 0.0][record["kind"] == "slope"] for side in ("before", "after"))
+        values = [precise(value, record["size"] / 100) for value in (*sides, record["size"])]
+    return [record["kind"], record["change_time"], *record["interval"], record["position"], *values, _p_value(record)]
+
+
+def _summary(whole: Segmentation) -> str:
+    if whole.positions:
+        return f"{counted(len(whole.positions), 'change')}."
+    return "There is no evidence of a change" + (" in this trend." if whole.trend else ".")
+
+
+def _p_value(record: dict[str, Any]) -> Any:
+    return float(f"{record['p_value']:.2g}") if record["p_value"] > LEAST_P_VALUE else Numeral(f"< {LEAST_P_VALUE:g}")
+
+
+def report_change(changes: dict[Any, Change], credible: float, unit: float, json: bool, plot: Path | None) -> None:
+    records = [{"key": key} | row_of(change, credible, unit) for key, change in changes.items()]
+    if json:
+        for record in records:
+            print_json(record)
+    else:
+        header = ["changed", "p-value", "last before", f"{100 * credible:g}% from", "to", "posterior mean"]
+        _print_keyed([*header, "readings before", "before", "after", "sigma"], [*map(_row, records)], list(changes))
+    if len(records) == 1:
+        say(_verdict(records[0]))
+    if any(record["trend"] for record in records):
+        say("To look for a change in a trend, use --in-drift.")
+    if not all(record["explains"] for record in records):
+        say("One such change does not explain the readings. Without options, the command finds every change.")
+    if spikes := sum(record["spikes"] for record in records):
+        say(f"{counted(spikes, 'spike')} set aside; --no-robust keeps them.")
+    if plot:
+        from streamtrack.plots.changes import plot_change, plot_posterior
+
+        shown = _panels([r["key"] for r in sorted(records, key=lambda r: (not r["changed"], r["p_value"]))])
+        size = (10, 1.5 + 4 * len(shown))
+        with figure(plot, 2 * len(shown), size=size, height_ratios=[3, 1] * len(shown)) as axes:
+            for key, above, below in zip(shown, axes[::2], axes[1::2], strict=True):
+                below.sharex(above)
+                plot_change(changes[key], above, credible)
+                plot_posterior(changes[key], below, credible)
+                _title(above, key, _verdict(records[list(changes).index(key)]))
+
+
+def _row(record: dict[str, Any]) -> list[Any]:
+    if record["trend"]:
+        return ["a trend, no step", *[None] * 9]
+    p_value = _p_value(record)
+    if not record["changed"]:
+        return ["no evidence", p_value, *[None] * 7, record["sigma"]]
+    when = record["change_time"], *record["interval"], record["bayes_time"], record["mle"]
+    segments = (", ".join(map(cell, record[name])) or "known" for name in ("before", "after"))
+    return ["yes" if record["explains"] else "yes, and more", p_value, *when, *segments, record["sigma"]]
+
+
+def _verdict(record: dict[str, Any]) -> str:
+    p_value = f"p = {record['p_value']:.2g}" if record["p_value"] > LEAST_P_VALUE else f"p < {LEAST_P_VALUE:g}"
+    if record["trend"]:
+        return "One straight line fits better than a step."
+    if not record["explains"]:
+        return f"It changed, but not only in this one way ({p_value})."
+    if record["changed"]:
+        return f"It changed after {cell(record['change_time'])} ({p_value})."
+    return f"There is no evidence of a change ({p_value})."
+
+
+def report_events(
+    events: list[ChangeEvent], found: int, streams: dict[Any, Batch], json: bool, plot: Path | None
+) -> None:
+    """Those of --online. With `json` they have been printed as they came, and are kept only for a plot."""
+    if events and not json:
+        table = [[event.time, event.change_time, *event.interval, event.size] for event in events]
+        _print_keyed(["alarm", "last before", "90% from", "to", "size"], table, [event.key for event in events])
+    say(f"{counted(found, 'change')}.")
+    if plot and streams:
+        from streamtrack.plots.changes import plot_events
+
+        shown = _panels(list(dict.fromkeys([*(event.key for event in events), *streams])))
+        with figure(plot, len(shown), size=(11, 1.5 + 3 * len(shown))) as axes:
+            for key, ax in zip(shown, axes, strict=True):
+                own = [event for event in events if event.key == key]
+                plot_events(streams[key].readings, own, streams[key].times, ax)
+                _title(ax, key, counted(len(own), "change"))
+
+
+def _print_keyed(header: list[str], rows: list[Any], keys: list[Any]) -> None:
+    if keys[0] is None:
+        print_table(header, rows)
+    else:
+        print_table(["key", *header], [[key, *row] for key, row in zip(keys, rows, strict=True)])
+
+
+def _panels(keys: list[Any]) -> list[Any]:
+    if len(keys) > MOST_PANELS:
+        say(f"The figure shows {MOST_PANELS} of the {len(keys):,} keys, those with changes first.")
+    return keys[:MOST_PANELS]
+
+
+def _title(ax: Any, key: Any, text: str) -> None:
+    from streamtrack.plots.style import literal
+
+    ax.set_title(text if key is None else f"{literal(key)}: {text}", loc="left")
