@@ -22,6 +22,7 @@ FALSE_SEASON = 1e-3  # the chance of finding one where there is none, roughly
 KEPT = 3.0  # one harmonic in twenty passes this by chance
 NEIGHBOURS = 2  # harmonics on each side that share a variance, since a few cycles tell it poorly
 CLIP = 3.0  # a cycle counts with at most so many median deviations from the others, as one with a change in it does
+REGULAR = 0.8  # spikes at one phase in this share of the cycles belong to the season, as a nightly job does
 WILD = 10.0  # and with so many in the test for a season, since close clipping makes cycles look alike
 
 
@@ -50,8 +51,9 @@ def _season(
     if phases < (2 if given else FEWEST_PHASES) or span + 1.5 * step < fewest * period:
         return None
     cells = np.rint(elapsed * (phases / period)).astype(np.intp)
-    spiked = np.unique(cells[np.isnan(sound) & ~np.isnan(readings)])
-    regular = np.bincount(spiked % phases, minlength=phases) >= FEWEST_CYCLES  # as a nightly job is, which is no spike
+    read = ~np.isnan(readings)
+    spiked, seen = (np.bincount(np.unique(cells[r]) % phases, minlength=phases) for r in (read & np.isnan(sound), read))
+    regular = spiked >= np.maximum(FEWEST_CYCLES, REGULAR * seen)
     values = np.where(regular[cells % phases], readings, sound)
     table = _by_cycle(cells, values - _running_mean(elapsed, sound, period - step / 2), phases)
     cycles = np.count_nonzero(~np.isnan(table)) / phases
