@@ -17,6 +17,7 @@ from streamtrack.filters.own_noise import step_with_noise
 from streamtrack.filters.screen import Screen
 from streamtrack.forecasting.forecast import Forecast
 from streamtrack.forecasting.history import History, history_from
+from streamtrack.forecasting.lingering import review_lingering
 from streamtrack.forecasting.pattern import pattern_of
 from streamtrack.forecasting.sources import forecast_of
 from streamtrack.forecasting.trend_filter import follow
@@ -148,6 +149,8 @@ class Tracker(Detector):
                 self.history.catch_up(screen.window, doubted + 1, self.filter)
             elif screen.window.count == WINDOW and self.filter.interval > 0 and self.alarm.rule.learns:
                 self.history = self.past()
+            if self.history is not None and self.history.milestone:
+                review_lingering(self.filter, self.history)
         return restarted and screen.is_young()
 
     def judge(self, y: float, t: float, restarted: bool) -> bool:

@@ -24,6 +24,7 @@ cdef class Bank:
     cdef public double probability[ROOM]
     cdef public double sample_size, readings, mean, least_variance, change_variance, previous, elapsed, steps
     cdef public double least_scale, changes, change_total, change_squares
+    cdef public bint errors_linger
 
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
     cpdef void start(self, double level, double variance, double scale, double slope, double interval) noexcept
@@ -54,6 +55,8 @@ cdef class Bank:
     cdef double drift_variance(self) noexcept
     @cython.locals(j=Py_ssize_t)
     cpdef double noise_variance(self) noexcept
+    @cython.locals(j=Py_ssize_t)
+    cpdef double autocorrelation(self) noexcept
     @cython.locals(j=Py_ssize_t)
     cdef double rate(self, double interval) noexcept
     @cython.locals(j=Py_ssize_t, modes=ModeSet)

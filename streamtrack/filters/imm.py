@@ -37,11 +37,12 @@ class Bank:
     STATE = (
         *("table", "level", "slope", "level_variance", "covariance", "slope_variance", "scale", "probability"),
         *("sample_size", "readings", "mean", "least_variance", "change_variance", "previous", "elapsed", "steps"),
-        *("least_scale", "changes", "change_total", "change_squares"),
+        *("least_scale", "changes", "change_total", "change_squares", "errors_linger"),
     )
 
     def __init__(self, modes: ModeSet) -> None:
         self.modes = modes
+        self.errors_linger = True  # False where a season explains why they seem to
         if not cython.compiled:
             self.level, self.slope, self.scale, self.probability = ([0.0] * CAPACITY for _ in range(4))
             self.level_variance, self.covariance, self.slope_variance = ([0.0] * CAPACITY for _ in range(3))
@@ -157,7 +158,7 @@ class Bank:
 
     def lingering(self) -> float:
         """How much of the autocorrelation is left since the previous reading. Rounding errors only seem to linger."""
-        if self.least_scale + TINY >= 0.5 * self.least_variance:
+        if self.least_scale + TINY >= 0.5 * self.least_variance or not self.errors_linger:
             return 0.0
         return min(max((FADED_AFTER - self.steps) / (FADED_AFTER - LINGERS_FOR), 0.0), 1.0)
 
@@ -322,6 +323,12 @@ class Bank:
             fresh = scale * modes.noise_share[j] * (1 - modes.autocorrelation[j])
             self.least_variance += fresh
             self.change_variance += modes.learns[j] * (2 * fresh + scale * modes.process_share[j])
+
+    def autocorrelation(self) -> float:
+        total = 0.0
+        for j in range(self.modes.first_lingering, self.modes.size):
+            total += self.probability[j] * self.modes.autocorrelation[j]
+        return total
 
     def noise_of(self, j: int) -> float:
         return self.modes.noise_variance + self.modes.noise_share[j] * self.scale[j]

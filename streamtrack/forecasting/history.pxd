@@ -3,7 +3,7 @@ from streamtrack.filters.base cimport Filter
 from streamtrack.filters.window cimport Window
 
 cdef double INFINITY, NAN, HOURLY, FINEST, ENDLESS
-cdef Py_ssize_t LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, SHORT_CYCLE
+cdef Py_ssize_t LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, MILESTONE, SHORT_CYCLE
 
 
 cdef class Blocks:
@@ -55,7 +55,7 @@ cdef class History:
     cdef Filter trend
     cdef readonly object seasons
     cdef readonly long long changes
-    cdef public bint dated
+    cdef public bint dated, milestone
     cdef public double interval, kept_until
 
     cpdef int add(self, double age, double reading, double estimate) except -1

@@ -24,6 +24,7 @@ NAN = float("nan")
 LIFE_BLOCKS, RECENT_BLOCKS = 192, 512  # of 16 and 24 bytes: 15,360 bytes in all
 MEAN, HIGH = 0, 2  # columns of `Recent`
 FORGOTTEN = 128  # blocks that a full `Recent` drops at a time
+MILESTONE = 48  # blocks of `Life`. So one comes at 48, 96, 144, 192, 288, 384, 576 readings and so on
 HOURLY = 3000.0  # seconds. Dated blocks stop widening from here, where they resolve a day and cover several weeks
 ENDLESS = 1e100
 FINEST = 1e-12  # of the age: narrower blocks would be lost in its rounding
@@ -199,6 +200,7 @@ class History:
         self.interval, self.dated, self.seasons = interval, dated, seasons
         self.kept_until = 0.0  # the age up to which the width is not thought about again
         self.changes = 0  # grows whenever the closed blocks change
+        self.milestone = False  # the stream has grown by a good share since this was last cleared
         self.patterns: Any = None  # what was last worked out from them, which is never saved
         self.trend: Filter | None = None  # likewise, where a rule is about the trend
 
@@ -232,7 +234,9 @@ class History:
         if age >= self.recent.end():
             self.advance(age)
         self.recent.add(reading, estimate)
-        self.changes += self.life.add(age, reading)
+        if self.life.add(age, reading):
+            self.changes += 1
+            self.milestone |= self.life.count == 0 and self.life.size % MILESTONE == 0
         return 0
 
     def catch_up(self, window: Window, count: int, source: Filter) -> int:

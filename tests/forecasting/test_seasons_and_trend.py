@@ -96,3 +96,29 @@ def test_the_co2_trend_fires_once(public_data):
 def test_a_given_model_has_no_trend_to_learn():
     with pytest.raises(InputError, match="a trend is learned"):
         Tracker(above=1, model=Model(1, 1, 1), trend=True)
+
+
+@pytest.mark.parametrize("period", [12, 17.5, 24])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fast_cycle_is_not_taken_for_errors_that_linger(period, seed):
+    steps = np.arange(1500)
+    hidden = 2.5 * np.sin(2 * np.pi * steps / period) + np.interp(steps, [1000, 1001], [0, 0.5])
+    ys = hidden + noise(1500, seed, 0.4)
+    estimates = Tracker(above=1e9).trace(ys).estimate[300:]
+    assert np.polyfit(hidden[300:], estimates, 1)[0] > 0.75  # a filter that ignores the cycle has about 0.1
+
+
+def test_errors_linger_again_once_the_cycle_has_gone():
+    steps = np.arange(20_000)
+    ys = 2.5 * np.sin(2 * np.pi * steps / 20) * (steps < 400) + noise(20_000, 1, 0.7)
+    assert Tracker(above=1e9).trace(ys).estimate[-5000:].std() < 0.3
+
+
+def test_the_review_of_lingering_errors_is_the_same_after_a_restore():
+    ys = 2.5 * np.sin(2 * np.pi * np.arange(700) / 20) + noise(700, 2, 0.4)
+    restored = Tracker(above=1e9)
+    for y in ys:
+        restored = Tracker.from_bytes(restored.to_bytes())
+        restored.update(y)
+    assert restored.to_bytes() == fed(ys).to_bytes()
+    assert not restored.filter.bank.errors_linger
