@@ -11,7 +11,7 @@ cdef Py_ssize_t COUNT, REPLAYED, DRAWN, STRIDE_AT, STEPS
 cdef double NORMAL[ROOM]
 cdef double INFINITY, FAR_GROWTH, HALF_LIFE, PHASE_SLIP, SLOW_UNLIKE, QUICK_UNLIKE, LINGERING, GAIN_SPREAD
 cdef double SLOPE_ERRORS, SLOPE_CHANGE, NEW_SLOPE_LASTS, SCALE_OF_SPREAD, SCALE_OF_STD, ROUGH_SHARE, ROUGH_NOISE
-cdef double NEAR_GAIN, GAIN_ONSET, CLEAN, CLEANEST, SMOOTHING
+cdef double NEAR_GAIN, GAIN_ONSET, SMOOTHING, ACTIVITY_UNLIKE, PLAIN_SHARE, SCALE_OF_SEASONS, MARGIN
 
 cdef double uniform(int k, int stride) noexcept
 cdef double normal(int k, int stride) noexcept
@@ -20,10 +20,10 @@ cdef double t_tail(double z) noexcept
 
 cdef class Analogues(Futures):
     cdef Pattern pattern
-    cdef double now, above, below, std, noise, smoothing, base, residual, ahead, scale
+    cdef double now, above, below, std, noise, clean, base, residual, ahead, scale
     cdef Py_ssize_t steps, replayed
     cdef Py_ssize_t blocks[ROOM]
-    cdef double[ROOM] gains, roughs, shifts, leads, slopes, lasts
+    cdef double[ROOM] near_gains, gains, roughs, shifts, leads, slopes, lasts
     cdef double[ROOM] tops, bottoms, aways, peaks, troughs, ups, downs, tails
     cdef double[281] times, chances
 

@@ -28,22 +28,24 @@ STEPS, FAR_GROWTH = 280, 1.06  # in all, and how much further each step reaches 
 DRAWN = 4000  # blocks that a figure replays at most
 NORMAL = [NormalDist().inv_cdf((k + 0.5) / COUNT) for k in range(COUNT)]
 
-# These were chosen one at a time, by the Brier score of benchmarks/forecasts.py on two thirds of its series.
+# These were chosen by the Brier score of benchmarks/forecasts.py, on two thirds of its series.
 HALF_LIFE = 0.6  # of the history: a start that is this old counts half
-PHASE_SLIP = 0.17  # of a cycle: how far a start's phase may be off. Less where the season is all that there is
-SLOW_UNLIKE, QUICK_UNLIKE = 1.0, 0.5  # a start counts 1 / (1 + these times its squared differences, in spreads)
-LINGERING = 1.2  # fading(h) = (1 + this * decay h)^(-1/2), since a mixture of decays has a long tail
-GAIN_SPREAD = 0.8  # of the log gain: the bursts to come may be larger or smaller than those so far
-NEAR_GAIN, GAIN_ONSET = 0.65, 0.02  # bursts cluster, so a quiet spell goes on: the gain at first, for this much history
-SLOPE_ERRORS, SLOPE_CHANGE = 2.5, 0.06  # a slope is off by so many standard errors, and by this share of itself
+PHASE_SLIP = 0.19  # of a cycle: how far a start's phase may be off. Less where the season is all that there is
+# A start counts 1 / (1 + these times its squared differences): in the slow and the latest residual, and in activity.
+SLOW_UNLIKE, QUICK_UNLIKE, ACTIVITY_UNLIKE = 0.5, 0.8, 5.0
+LINGERING = 1.7  # fading(h) = (1 + this * decay h)^(-1/2), since a mixture of decays has a long tail
+GAIN_SPREAD = 0.7  # of the log gain: the bursts to come may be larger or smaller than those so far
+NEAR_GAIN, GAIN_ONSET = 0.7, 0.04  # bursts cluster, so a quiet spell goes on: the gain at first, for this much history
+PLAIN_SHARE = 0.25  # of the futures keep a gain of 1, since a load often peaks at the same height again
+SLOPE_ERRORS, SLOPE_CHANGE = 2.5, 0.05  # a slope is off by so many standard errors, and by this share of itself
 NEW_SLOPE_LASTS = 5.0  # times as long again as it has since it began, as often as not
-SCALE_OF_SPREAD, SCALE_OF_STD = 0.35, 0.25  # of the residuals' spread, and of the estimate's standard deviation
+# The scale, in standard deviations of the residuals, of the estimate, and of the seasons, whose height varies.
+SCALE_OF_SPREAD, SCALE_OF_STD, SCALE_OF_SEASONS = 0.38, 0.4, 0.15
+MARGIN = 0.15  # of the scale. A replayed extreme is partly chance, so e is centred this far inside it
 # In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
 # strays from that by so much of the noise.
-ROUGH_SHARE, ROUGH_NOISE = 0.15, 0.8
-# It can also be smoother. Where the seasons explain between these shares or more, and the rest is as small as the
-# estimate's own jitter, this much of that rest is left out.
-CLEAN, CLEANEST, SMOOTHING = 0.7, 0.9, 0.7
+ROUGH_SHARE, ROUGH_NOISE = 0.15, 0.7
+SMOOTHING = 0.7  # it can also be smoother: this much of the residuals is left out where they are only the noise
 
 
 def uniform(k: int, stride: int) -> float:
@@ -70,7 +72,8 @@ class Analogues(Futures):
         self, pattern: Pattern, age: float, estimate: float, std: float, noise: float, above: float, below: float
     ) -> None:
         if not cython.compiled:
-            self.blocks, self.gains, self.roughs = [0] * COUNT, [0.0] * COUNT, [0.0] * COUNT
+            self.blocks = [0] * COUNT
+            self.near_gains, self.gains, self.roughs = ([0.0] * COUNT for _ in range(3))
             self.shifts, self.leads, self.slopes, self.lasts = ([0.0] * COUNT for _ in range(4))
             self.tops, self.bottoms, self.peaks, self.troughs = ([0.0] * COUNT for _ in range(4))
             self.ups, self.downs, self.tails, self.aways = ([0.0] * COUNT for _ in range(4))
@@ -80,9 +83,7 @@ class Analogues(Futures):
         self.now = self.pattern.place_at(age)
         self.base = self.pattern.trend_at(self.now)
         self.residual = estimate - self.pattern.origin - self.base - self.pattern.seasonal(self.now)
-        jitter = min(2 * self.std * self.std / (self.pattern.spread * self.pattern.spread + 1e-300), 1.0)
-        clean = min(max((self.pattern.seasonal_share - CLEAN) / (CLEANEST - CLEAN), 0.0), 1.0)
-        self.smoothing = SMOOTHING * jitter * clean
+        self.clean = self.pattern.cleanness(noise)
         self.pace = 16 * self.pattern.width
         self.start()
 
@@ -101,7 +102,8 @@ class Analogues(Futures):
             if in_phase > 0 and not isnan(pattern.middles.values[i]):
                 slow_off, off = pattern.slow.values[i] - slow, pattern.middles.values[i] - self.residual
                 unlike = 1 + per_variance * (SLOW_UNLIKE * slow_off * slow_off + QUICK_UNLIKE * off * off)
-                weights.values[i] = recency * in_phase / unlike + 1e-300
+                busier = pattern.activity.values[i] - pattern.activity.values[size - 1]
+                weights.values[i] = recency * in_phase / (unlike + ACTIVITY_UNLIKE * busier * busier) + 1e-300
             recency, slip = recency * ageing, slip + per_block - (1.0 if slip + per_block >= 0.5 else 0.0)
         return weights
 
@@ -143,7 +145,9 @@ class Analogues(Futures):
         self.slopes[k] = slope + spread * normal(k, 29) if uniform(k, 7) < trend.sloped else 0.0
         lasted = trend.lasted if self.pattern.is_on_new_line() else INFINITY
         self.lasts[k] = NEW_SLOPE_LASTS * lasted * sqrt(uniform(k, 17) / (1 - uniform(k, 17)))
-        self.gains[k] = exp(GAIN_SPREAD * normal(k, 11))
+        self.near_gains[k], self.gains[k] = NEAR_GAIN, exp(GAIN_SPREAD * normal(k, 11))
+        if uniform(k, 23) < PLAIN_SHARE:
+            self.near_gains[k] = self.gains[k] = 1.0
         self.roughs[k] = 1.0 if uniform(k, 13) < ROUGH_SHARE else 0.0
 
     def gather(self, blocks: int) -> None:
@@ -166,25 +170,28 @@ class Analogues(Futures):
         self.ahead = ahead = first + blocks - 0.5 - self.now
         fading = 1 / sqrt(1 + LINGERING * pattern.decay * ahead)
         spread, std = SCALE_OF_SPREAD * pattern.spread, SCALE_OF_STD * self.std
-        self.scale = sqrt(spread * spread * (1 - fading * fading) + std * std * (1 - fading) + 1e-300)
+        variance = spread * spread + (1 - self.clean) * SCALE_OF_SEASONS * SCALE_OF_SEASONS * pattern.seasonal_variance
+        self.scale = sqrt(variance * (1 - fading * fading) + std * std * (1 - fading) + 1e-300)
         mean_low = mean_high = 0.0
         for k in range(COUNT):
             mean_low, mean_high = mean_low + self.bottoms[k], mean_high + self.tops[k]
         # A gain is about the futures' mean. It leaves alone as much of a block's range as the seasons account for.
         chance_range = 0.5 * (1 - pattern.seasonal_share) * (mean_high - mean_low)
         mean_low, mean_high = (mean_low + chance_range) / COUNT, (mean_high - chance_range) / COUNT
-        far, kept, stray = ahead / (ahead + GAIN_ONSET * pattern.size), 1 - self.smoothing, ROUGH_NOISE * self.noise
+        far, smoothing = ahead / (ahead + GAIN_ONSET * pattern.size), SMOOTHING * self.clean
+        kept, stray = 1 - smoothing, ROUGH_NOISE * self.noise
         least = most = pattern.minor_seasonal(place)
-        if self.smoothing > 0:
+        if smoothing > 0:
             low, high = INFINITY, -INFINITY
             for k in range(2 * blocks + 1):
                 season = pattern.main_seasonal(first + 0.5 * (k - 1))
                 low, high = min(low, season), max(high, season)
-            least, most = least + self.smoothing * low, most + self.smoothing * high
+            least, most = least + smoothing * low, most + smoothing * high
         level = self.base + pattern.long_seasonal(place)
         passed = 0.5 * max(1 - ahead, 0.0)  # what is left of the open block has less range
         for k in range(COUNT):
-            gain, shift = NEAR_GAIN + far * (self.gains[k] - NEAR_GAIN), self.shifts[k] + self.roughs[k] * self.aways[k]
+            gain = self.near_gains[k] + far * (self.gains[k] - self.near_gains[k])
+            shift = self.shifts[k] + self.roughs[k] * self.aways[k]
             low = least + kept * (shift + mean_low + gain * (self.bottoms[k] - mean_low) - self.roughs[k] * stray)
             high = most + kept * (shift + mean_high + gain * (self.tops[k] - mean_high) + self.roughs[k] * stray)
             short = kept * max(1 - gain, 0.0)  # in the long run, every future sees as much as the past has
@@ -211,7 +218,7 @@ class Analogues(Futures):
             up, down = (self.above - self.tops[k]) * per_scale, (self.bottoms[k] - self.below) * per_scale
             if up < self.ups[k] or down < self.downs[k]:
                 self.ups[k], self.downs[k] = min(up, self.ups[k]), min(down, self.downs[k])
-                self.tails[k] = min(t_tail(self.ups[k]) + t_tail(self.downs[k]), 1.0)
+                self.tails[k] = min(t_tail(self.ups[k] + MARGIN) + t_tail(self.downs[k] + MARGIN), 1.0)
             total += self.tails[k]
         self.steps += 1
         self.times[self.steps], self.chances[self.steps] = self.ahead * self.pattern.width, total / COUNT

@@ -4,7 +4,8 @@ from streamtrack.forecasting.seasons cimport Season, Series
 from streamtrack.forecasting.trend cimport Trend
 
 cdef Py_ssize_t LONG_SEARCH, LONG, LATELY
-cdef double FAINT, LONG_ERROR, SLOW_MEMORY, PERSISTENCE
+cdef double NAN, FAINT, LONG_ERROR, SLOW_MEMORY, PERSISTENCE, ACTIVITY_MEMORY
+cdef double CLEAN_SEASONS, CLEANEST_SEASONS, CLEAN_NOISE, CLEANEST_NOISE
 
 @cython.locals(i=Py_ssize_t, series=Series)
 cpdef Series series_of(object values)
@@ -19,10 +20,10 @@ cdef class LongSeason:
 @cython.final
 cdef class Pattern:
     cdef readonly double start, width, origin, spread, seen, mean_slope, seasonal_variance, seasonal_share
-    cdef double decay, persistence
+    cdef double per_block, decay, persistence
     cdef readonly Py_ssize_t size, wrap
     cdef readonly long long changes
-    cdef Series middles, lows, highs, unfollowed, slow
+    cdef Series middles, lows, highs, unfollowed, slow, activity
     cdef LongSeason found_long
     cdef Season main, long
     cdef list seasons, found, periods
@@ -30,7 +31,7 @@ cdef class Pattern:
     cdef tuple key, long_key
 
     @cython.locals(i=Py_ssize_t)
-    cdef int read(self, Recent recent, bint of_readings) except -1
+    cdef int read(self, Recent recent) except -1
     @cython.locals(i=Py_ssize_t)
     cdef int remove_long_season(self, History history, Pattern earlier) except -1
     cdef int search(self, History history, Pattern earlier) except -1
@@ -39,6 +40,10 @@ cdef class Pattern:
     cdef int decompose(self, bint of_readings) except -1
     @cython.locals(i=Py_ssize_t, back=Py_ssize_t, season=Season)
     cdef int prepare_replay(self) except -1
+    @cython.locals(i=Py_ssize_t, before=double, total=double, slow=double)
+    cdef int measure_activity(self) except -1
+    cdef void straddle_break(self, Py_ssize_t i) noexcept
+    cdef double cleanness(self, double noise) noexcept
     cpdef double place_at(self, double age) noexcept
     cpdef double trend_at(self, double place) noexcept
     cdef double main_seasonal(self, double place) noexcept

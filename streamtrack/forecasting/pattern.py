@@ -15,6 +15,7 @@ from streamtrack.forecasting.history import History, Life, Recent
 from streamtrack.forecasting.seasons import Season, Series, find_periods, season_of, with_given
 from streamtrack.forecasting.trend import Trend
 
+NAN = float("nan")
 CALENDAR = (86400.0, 604800.0, 31556952.0)  # a day, a week and a year are likely wherever times are dates
 SEARCHED_AT = (0, 18, 28, 42, 64, 96, 128, 180, 256, 384)  # blocks
 LONG_SEARCH, LONG = 96, 200  # the blocks of `Life` that a search needs, and the recent blocks that make a season long
@@ -26,6 +27,10 @@ FAINT = (
 FORECAST_GROUPS, FORECAST_SLOPE_ODDS, TREND_GROUPS, TREND_SLOPE_ODDS = 40, 0.1, 64, 1.0
 SLOW_MEMORY, PERSISTENCE = 0.025, 0.8  # of the history, for the residuals' slow average; and the share of it that stays
 LONG_ERROR = 3.0  # of its standard deviations a cycle, which is a third of its steepest slope
+ACTIVITY_MEMORY = 0.04  # of the history
+# A stream is seasons, trend and noise alone if its seasons have from the first to the second of these shares of the
+# variance, and the noise makes from the first to the second of those shares of what is left.
+CLEAN_SEASONS, CLEANEST_SEASONS, CLEAN_NOISE, CLEANEST_NOISE = 0.7, 0.9, 0.2, 0.4
 LATELY = 8  # the latest eighth of the history
 
 
@@ -71,16 +76,18 @@ class Pattern:
 
     def __init__(self, history: History, of_readings: bool, earlier: "Pattern | None") -> None:
         self.changes = history.changes
+        self.per_block = max(history.recent.width / history.interval, 1.0)  # readings
         self.found_long: LongSeason | None = None
         self.found: list[tuple[float, int]] = []
-        self.read(history.recent, of_readings)
+        self.read(history.recent)
         self.remove_long_season(history, earlier)
         self.search(history, earlier)
         self.decompose(of_readings)
         if not of_readings:
             self.prepare_replay()
+            self.measure_activity()
 
-    def read(self, recent: Recent, of_readings: bool) -> int:
+    def read(self, recent: Recent) -> int:
         self.start, self.width, self.size, self.origin = recent.start, recent.width, recent.size, 0.0
         self.middles, self.lows, self.highs, self.unfollowed = Series(), Series(), Series(), Series()
         self.middles.size = self.lows.size = self.highs.size = self.size
@@ -91,10 +98,8 @@ class Pattern:
         for i in range(self.size):
             mean = recent.cells[3 * i] - self.origin
             low, high = recent.cells[3 * i + 1] - self.origin, recent.cells[3 * i + 2] - self.origin
-            within = min(max(mean, low), high)
-            self.lows.values[i], self.highs.values[i] = low, high
-            self.middles.values[i] = mean if of_readings else within
-            self.unfollowed.values[i] = 0.0 if isnan(mean) else mean - within
+            self.lows.values[i], self.middles.values[i], self.highs.values[i] = low, mean, high
+            self.unfollowed.values[i] = 0.0 if isnan(mean) else mean - min(max(mean, low), high)
         return 0
 
     def remove_long_season(self, history: History, earlier: "Pattern | None") -> int:
@@ -155,11 +160,20 @@ class Pattern:
         squares = self.seen = 0.0
         for i in range(self.size):
             self.subtract(i, self.trend_at(i))
+            if fabs(self.size - 1 - i - self.trend.lasted) < 1:
+                self.straddle_break(i)
             if not isnan(self.middles.values[i]):
                 squares, self.seen = squares + self.middles.values[i] * self.middles.values[i], self.seen + 1
         self.spread = sqrt(squares / max(self.seen, 1.0))
         self.seasonal_share = self.seasonal_variance / (self.seasonal_variance + self.spread * self.spread + 1e-300)
         return 0
+
+    def straddle_break(self, i: int) -> None:
+        """Leave out a block at the break that has an extreme on the other line. That jump is no burst to replay."""
+        other, season = self.trend.other_at(i + 1.0 - self.size) - self.trend_at(i), self.main_seasonal(i)
+        low, high = self.lows.values[i] - season, self.highs.values[i] - season
+        if fabs(low - other) < fabs(low) or fabs(high - other) < fabs(high):
+            self.lows.values[i] = self.highs.values[i] = self.middles.values[i] = NAN
 
     def prepare_replay(self) -> int:
         """Fill the gaps from a cycle earlier, and part the residuals into a slow average and a rest that decays."""
@@ -184,6 +198,20 @@ class Pattern:
                 before = residual - PERSISTENCE * slow
             self.slow.values[i] = slow
         self.decay = -log(min(max(products / (squares + 1e-300), 0.01), 0.995))  # per block
+        return 0
+
+    def measure_activity(self) -> int:
+        """A slow average of how far the value moves in a block, against the usual: from -2 when still, to 2."""
+        self.activity, total, before = Series(), 0.0, 0.0
+        for i in range(self.size):
+            middle = 0.5 * (self.highs.values[i] + self.lows.values[i]) - self.main_seasonal(i)
+            self.activity.values[i] = self.highs.values[i] - self.lows.values[i] + fabs(middle - before)
+            total, before = total + self.activity.values[i], middle
+        usual = slow = total / max(self.size, 1) + 1e-300
+        pace = 1 / max(ACTIVITY_MEMORY * self.size, 1.0)
+        for i in range(self.size):
+            slow += pace * (self.activity.values[i] - slow)
+            self.activity.values[i] = 2 * (slow - usual) / (slow + usual)
         return 0
 
     # Its parts at a place.
@@ -219,6 +247,13 @@ class Pattern:
         if self.long is not None and self.found_long is not None:
             periods.append(self.long.period * self.found_long.width)
         return periods
+
+    def cleanness(self, noise: float) -> float:
+        """From 0 to 1, how plainly the residuals are only the readings' noise, with no bursts of the value's own."""
+        noise_share = noise * noise / (self.per_block * self.spread * self.spread + 1e-300)
+        by_noise = (noise_share - CLEAN_NOISE) / (CLEANEST_NOISE - CLEAN_NOISE)
+        by_seasons = (self.seasonal_share - CLEAN_SEASONS) / (CLEANEST_SEASONS - CLEAN_SEASONS)
+        return min(max(by_noise, 0.0), 1.0) * min(max(by_seasons, 0.0), 1.0)
 
     def travel(self) -> float:
         """How far the mean line goes over the whole history, in standard deviations of all else."""

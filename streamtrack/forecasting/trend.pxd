@@ -37,3 +37,4 @@ cdef class Trend:
     cdef void find_jump(self) noexcept
     @cython.locals(i=Py_ssize_t, middle=Py_ssize_t)
     cdef void place_break(self, Series series) noexcept
+    cdef double other_at(self, double place) noexcept

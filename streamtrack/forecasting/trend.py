@@ -86,7 +86,7 @@ class Trend:
             self.spread += self.means[i] * self.means[i] / self.count
 
     def find_jump(self) -> None:
-        """A break is always tried at the largest change over two groups. A jump leaves the one between on no line."""
+        """A break is always tried at the largest change over two groups. At a jump, the one between is left out."""
         self.jump, largest, total = 0, 0.0, 0.0  # its older end
         for i in range(2, self.count):
             change = fabs(self.means[i] - self.means[i - 2])
@@ -94,8 +94,9 @@ class Trend:
             if change > largest:
                 self.jump, largest = i, change
         if largest * self.count > PLAIN_JUMP * total:
-            newer, between, older = self.means[self.jump - 2], self.means[self.jump - 1], self.means[self.jump]
-            self.means[self.jump - 1] = newer if fabs(between - newer) < fabs(between - older) else older
+            self.count, self.jump = self.count - 1, self.jump - 1
+            for i in range(self.jump, self.count):
+                self.places[i], self.means[i] = self.places[i + 1], self.means[i + 1]
 
     def place_break(self, series: Series) -> None:
         """Move the likeliest break, which lies between two groups, to the block that parts the two lines best."""
@@ -192,3 +193,8 @@ class Trend:
         if place < -self.lasted:
             return self.old_level + self.old_slope * place
         return self.new_level + self.new_slope * place
+
+    def other_at(self, place: float) -> float:
+        """Its line from the other side of the break."""
+        both = self.old_level + self.new_level + (self.old_slope + self.new_slope) * place
+        return both - self.at(place)
