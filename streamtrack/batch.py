@@ -88,7 +88,7 @@ def extras_of(rows: int, noise: Any = None, renewed: Any = None, sensors: Any = 
 def by_key(batches: Iterable[Batch]) -> dict[Any, Batch]:
     """Gather a whole stream in memory, as one batch a key, in the order the keys first came.
 
-    Where a key's clock stepped, its earlier times are moved to join the later ones, so that they never go back.
+    Where a key's clock stepped, its times are moved to join those of most of its rows, so that they never go back.
     """
     pieces: dict[Any, list[Batch]] = {}
     for batch in filter(len, batches):
@@ -111,7 +111,8 @@ def _join(parts: list[Any]) -> Batch:
         seconds = np.concatenate([part.times.seconds for part in parts])
         if any(part.steps is not None for part in parts):
             steps = [np.zeros(len(part), bool) if part.steps is None else part.steps for part in parts]
-            seconds = without_steps(seconds, np.concatenate(steps))
+            joined = without_steps(seconds, np.concatenate(steps))
+            seconds = joined - np.quantile(joined - seconds, 0.5, method="nearest")
         times = Timeline(seconds, parts[-1].times.clock)
     return Batch(column("readings"), times, None, column("reference"), column("rows"), None, column("extras"))
 

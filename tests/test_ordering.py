@@ -269,6 +269,11 @@ def test_a_stream_gathered_by_key_has_no_steps():
     assert by_key([verdict.kept[:2], verdict.kept[2:]])[None].times.seconds.tolist() == list(range(-30, 50, 10))
 
 
+def test_a_wrong_clock_at_the_end_does_not_misdate_the_rest():
+    verdict = new_buffer().push(batch([*range(500, 600), *range(10)]))
+    assert by_key([verdict.kept])[None].times.seconds.tolist() == list(range(500, 610))
+
+
 def test_dropping_a_key_leaves_the_others():
     buffer = new_buffer()
     buffer.push(batch([5, 6, 7] * 3 + [900], [0, 0, 0, 1, 1, 1, 2, 2, 2, 2]))
