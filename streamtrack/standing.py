@@ -45,6 +45,11 @@ class Standing:
         now, clock = read_time(self.time)
         return clock.label(now + self.time_left) if in_sight(self.time_left, now, clock) else None
 
+    @property
+    def shown_std(self) -> float:
+        """To two digits, and 0 where it is only the rounding of the estimate as a floating-point number."""
+        return 0.0 if self.std <= 1e-14 * abs(self.estimate) else float(f"{self.std:.2g}")
+
 
 def standing_of(tracker: Any) -> Standing:
     left, soonest, latest, never = math.nan, math.nan, math.nan, math.nan

@@ -94,7 +94,7 @@ def _row(row: Watched, standing: Standing) -> dict[str, Any]:
         "rule": row.rule,
         "state": state,
         "remark": row.remark(standing),
-        "estimate": _with_error(standing.estimate, standing.std) if known else "-",
+        "estimate": _with_error(standing.estimate, standing.shown_std) if known else "-",
         "level": ", ".join(levels),
         "left": "-" if tracker.crossed else row.time_left(standing),
         "interval": row.interval(standing) if not tracker.crossed else "",

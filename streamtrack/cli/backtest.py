@@ -1,5 +1,7 @@
 """`streamtrack backtest`."""
 
+from pathlib import Path
+
 import numpy as np
 
 from streamtrack.batch import by_key
@@ -7,7 +9,8 @@ from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.fleet_options import FleetOptions
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, print_json, print_table, say
-from streamtrack.cli.source_options import SourceFile, SourceOptions, replay
+from streamtrack.cli.query_options import FileOrServer, QueryOptions, open_query
+from streamtrack.cli.source_options import SourceOptions, replay
 from streamtrack.cli.wear_options import SensorOptions
 from streamtrack.clock import NUMBERS, Clock
 from streamtrack.durations import duration_text
@@ -16,9 +19,11 @@ from streamtrack.evaluation.backtest import Backtest
 from streamtrack.evaluation.pooling import backtest_keys, long_enough
 from streamtrack.fitting.validation import FEWEST_UNITS
 
+REACHED = 0.9  # this quantile of the readings is a level that a trend reaches late, and a cycle now and then
+
 
 def backtest(
-    file: SourceFile,
+    file: FileOrServer,
     /,
     *,
     level: FleetOptions | None = None,
@@ -26,6 +31,8 @@ def backtest(
     model: ModelOptions | None = None,
     rule: RuleOptions | None = None,
     sensing: SensorOptions | None = None,
+    query: QueryOptions | None = None,
+    ca_file: Path | None = None,
     folds: int | None = None,
     json: JsonFlag = False,
     plot: PlotFile = None,
@@ -35,28 +42,36 @@ def backtest(
     Example: `streamtrack backtest disks.csv --above 90 --lead 3d --plot backtest.png`
 
     Args:
+        ca_file: For Prometheus over https, trust the certificates in this PEM file instead of the system's.
         folds: Split a fleet's units into so many groups, and forecast each with what `fit` learns from the others.
     """
     level, model, rule = level or FleetOptions(), model or ModelOptions(), rule or RuleOptions()
     check_plot_file(plot)
     source, sensing = source or SourceOptions(), sensing or SensorOptions()
+    queried = (query or QueryOptions()).settings(file, ca_file)
     if folds is not None or sensing != SensorOptions():
+        if queried:
+            raise InputError("--folds and the options for sensors need a file")
         from streamtrack.cli.backtest_fleet import backtest_by_unit
 
-        backtest_by_unit(file, level, source, model, rule, sensing, 5 if folds is None else folds, json, plot)
+        backtest_by_unit(Path(file), level, source, model, rule, sensing, 5 if folds is None else folds, json, plot)
         return
-    with source.open(file) as recording:
+    with open_query(queried) if queried else source.open(file) as recording:
         fleet = level.fleet(rule, model, recording.dated)
         if fleet.template.model.sensors or source.renew or source.noise_column:
             raise InputError("with sensors, conditions, renewals or a column of noise, a backtest needs --folds")
         units = by_key(replay(recording))
+    recording.require_usable()
     result = backtest_keys(fleet, units)
     if json:
         _print_json(result, model.seconds_per_unit)
     else:
         _print_words(result, recording.clock or NUMBERS)
     if not result.answers.rows[:, -1].any():
-        say("No question ended in a crossing, so these scores say little. Try a level that the recording reaches.")
+        readings = np.concatenate([unit.readings for unit in units.values()])
+        side, share = ("below", 1 - REACHED) if fleet.template.above is None else ("above", REACHED)
+        advice = f"Try a level that the recording reaches, such as --{side} {np.nanquantile(readings, share):.4g}."
+        say(f"No question ended in a crossing, so these scores say little. {advice}")
     if len(long_enough(units)) >= FEWEST_UNITS and model.model is None:
         say("If these units wear out, --folds 5 shows how each would be forecast by what `fit` learns from the others.")
     if plot:

@@ -3,10 +3,12 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from streamtrack.cli.output import say
+from streamtrack.cli.source_options import FILE_HELP
 from streamtrack.durations import parse_duration
 from streamtrack.errors import InputError
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from streamtrack.adapters.live.sources.prometheus import QuerySettings
 
 VARIABLES = "STREAMTRACK_PROMETHEUS"
+FileOrServer = Annotated[str, Parameter(help=f"{FILE_HELP} Or Prometheus's address.", allow_leading_hyphen=True)]
 
 
 @Parameter(name="*", group=f"Prometheus (credentials: {VARIABLES}_TOKEN, or _USERNAME and _PASSWORD)")
@@ -45,3 +48,10 @@ class QueryOptions:
             default_backfill(step) if self.backfill is None else parse_duration("--backfill", self.backfill, True)
         )
         return QuerySettings(endpoint, self.query or "", step, backfill)
+
+
+def open_query(settings: "QuerySettings", position: Any = None) -> Any:
+    """The query's past, to replay as a recording."""
+    from streamtrack.adapters.live.sources.prometheus.recording import QueryRecording
+
+    return QueryRecording(settings, position, say)

@@ -90,9 +90,7 @@ def time_text(time: Time | None) -> str:
 
 def estimate_text(standing: Standing, tracker: Any) -> Numeral:
     estimate, rule = standing.estimate, tracker.rule
-    # A deviation as small as the rounding of the number itself would only bring out that rounding.
-    std = standing.std if standing.std > 1e-14 * abs(estimate) else 0.0
-    return precise(estimate, std, estimate - rule.above, estimate - rule.below)
+    return precise(estimate, standing.shown_std, estimate - rule.above, estimate - rule.below)
 
 
 def doubt_text(tracker: Any) -> str:
@@ -140,7 +138,7 @@ def print_standings(
             words += "; unlike the past units, so by its own readings"
         if standing.in_doubt:
             words = f"{doubt_text(tracker)}; {'' if standing.alarmed else 'if not, '}{words}"
-        std = float(f"{standing.std:.2g}")
+        std = standing.shown_std
         rows.append([key, time_text(standing.time), estimate_text(standing, tracker), std, standing.rejected, words])
     header, shown = ["key", "last reading", "estimate", "+-", "rejected", "crossing"], [0, 1, 2, 3, 4, 5]
     if not any(standing.rejected for standing in standings):

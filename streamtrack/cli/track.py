@@ -2,9 +2,7 @@
 
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from streamtrack.adapters.files import Recording
 from streamtrack.adapters.files.tally import counted
@@ -12,9 +10,9 @@ from streamtrack.cli.figure import check_plot_file
 from streamtrack.cli.fleet_options import FleetOptions, StateFile
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
 from streamtrack.cli.output import JsonFlag, PlotFile, refuse_overwrite, say
-from streamtrack.cli.query_options import QueryOptions
+from streamtrack.cli.query_options import FileOrServer, QueryOptions, open_query
 from streamtrack.cli.report import print_events, print_standings, ranking_columns
-from streamtrack.cli.source_options import FILE_HELP, SourceOptions, replay
+from streamtrack.cli.source_options import SourceOptions, replay
 from streamtrack.cli.traces import Traces
 from streamtrack.cli.wear_options import PlanOptions, plan_columns, print_plans
 from streamtrack.clock import NUMBERS, Time
@@ -25,7 +23,7 @@ from streamtrack.standing import rank
 
 
 def track(
-    file: Annotated[str, Parameter(help=f"{FILE_HELP} Or Prometheus's address.", allow_leading_hyphen=True)],
+    file: FileOrServer,
     /,
     *,
     level: FleetOptions | None = None,
@@ -66,9 +64,7 @@ def track(
     def reopen(position: Any) -> Any:
         if queried is None:
             return source.open(file, resumable=state is not None, position=position, buffer=ReorderBuffer())
-        from streamtrack.adapters.live.sources.prometheus.recording import QueryRecording
-
-        return QueryRecording(queried, position, say)
+        return open_query(queried, position)
 
     with ExitStack() as stack:
         saved = None

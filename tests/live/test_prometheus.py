@@ -187,6 +187,15 @@ def test_track_replays_a_query_and_goes_on_from_its_state(cli, web, tmp_path, mo
     assert "refused the query (bad_data: no such function)" in cli(*command).err
 
 
+def test_backtest_replays_a_query_and_proposes_a_level_that_was_reached(cli, web):
+    now = time.time()
+    server = web(Store(a=lambda t: 80 + (t - now) / 86400))
+    command = ("backtest", server.url, "--query", "q", "--step", "1h", "--backfill", "20d", "--lead", "2d", "--above")
+    level = cli(*command, 90).err.partition("such as --above ")[2].partition(".\n")[0]
+    assert float(level) == pytest.approx(78, abs=0.1)
+    assert "1 borne out, 0 false" in cli(*command, level).out
+
+
 def test_watch_with_flags_prints_only_the_alarm_that_outlasts_the_history(watch, web):
     now = time.time()
     server = web(Store(a=lambda t: 11.0 if (now - t) % 86400 < 43200 else 1.0, b=lambda t: 11.0 * (t < now - 9999)))
