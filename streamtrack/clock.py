@@ -87,6 +87,7 @@ class Clock:
 
 NUMBERS = Clock("number")
 DATETIMES = Clock("datetime")
+UNIVERSAL = Clock("datetime", UTC)
 DATES = Clock("date")
 DATETIME64 = Clock("datetime64")
 

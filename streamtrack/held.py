@@ -1,6 +1,6 @@
 """The rows of one key that wait in a reorder buffer, and the saved form of all that the buffer knows of a key.
 
-    header: 8 x i32 | candidates: u64 | clock: 4 x f64 | doubted rows | suspected rows | tied readings | stretches
+    header: 8 x i32 | candidates: u64 | clock: 4 x f64 | unconfirmed rows | suspected rows | ties | stretches
 
 All little-endian, and f64 from the clock on. Version 0.1.0 saved 11 x f64, a size that this form never has.
 """
@@ -15,6 +15,7 @@ from streamtrack.errors import LARGEST
 
 Row: TypeAlias = tuple[float, ...]  # the time, the reading, the reference, the place in the source, and any extras
 
+PLAIN_ROW = 4  # its numbers without extras
 HEADER = struct.Struct("<6I2iQ4d")
 FORMAT = 2  # in the first number's lowest byte; the rest of it counts the extras of a row
 STRETCH = 7  # numbers, as taken.py has them
@@ -25,10 +26,10 @@ FORMAT_1_STEPS = 100.0  # it has no record of its rows, so any row this near its
 class Held:
     """It exists only while a key's rows are out of the ordinary."""
 
-    __slots__ = ("candidates", "doubted", "expected", "pace_from", "score", "suspected", "tied")
+    __slots__ = ("candidates", "expected", "pace_from", "score", "suspected", "tied", "unconfirmed")
 
     def __init__(self) -> None:
-        self.doubted: list[Row] = []  # new rows whose time is yet to be confirmed
+        self.unconfirmed: list[Row] = []  # new rows whose time is yet to be confirmed
         self.suspected: list[Row] = []  # later rows that may be repeats
         self.candidates = 0  # the stretches that the latest of those may belong to, as bits
         self.score = 0  # the signs that they are new, less those that they are repeats
@@ -49,10 +50,10 @@ class Saved(NamedTuple):
 
 def pack(clock: list[float], held: Held | None, unmerged: int, stretches: bytes) -> bytes:
     held = held or NOTHING
-    sizes = len(held.doubted), len(held.suspected), len(held.tied), len(stretches)
-    extras = max(map(len, held.doubted + held.suspected), default=4) - 4
+    sizes = len(held.unconfirmed), len(held.suspected), len(held.tied), len(stretches)
+    extras = max(map(len, held.unconfirmed + held.suspected), default=PLAIN_ROW) - PLAIN_ROW
     header = HEADER.pack(FORMAT | extras << 8, *sizes, unmerged, held.score, held.expected, held.candidates, *clock)
-    numbers = [number for row in held.doubted + held.suspected for number in row] + list(held.tied)
+    numbers = [number for row in held.unconfirmed + held.suspected for number in row] + list(held.tied)
     data = header + struct.pack(f"<{len(numbers)}d", *numbers) + stretches
     return data + bytes(len(data) == FORMAT_1.size)
 
@@ -61,7 +62,7 @@ def unpack(data: bytes) -> Saved:
     """Raises ValueError or struct.error for damaged bytes."""
     saved = _from_format_1(data) if len(data) == FORMAT_1.size else _from_format_2(data)
     rows_fit = all(
-        abs(row[0]) <= LARGEST and abs(row[3]) < 2.0**63 for row in saved.held.doubted + saved.held.suspected
+        abs(row[0]) <= LARGEST and abs(row[3]) < 2.0**63 for row in saved.held.unconfirmed + saved.held.suspected
     )
     clock_fits = abs(saved.clock[0]) <= LARGEST if len(saved.stretches) else saved.clock[0] == -math.inf
     if not (rows_fit and clock_fits and saved.clock[1] >= 0 and 0 <= saved.held.expected < 64):
@@ -72,14 +73,14 @@ def unpack(data: bytes) -> Saved:
 def _from_format_2(data: bytes) -> Saved:
     held = Held()
     fields = HEADER.unpack_from(data)
-    version, doubted, suspected, tied, size, unmerged, held.score, held.expected, held.candidates = fields[:9]
-    width = 4 + (version >> 8)
-    count = width * (doubted + suspected)
+    version, unconfirmed, suspected, tied, size, unmerged, held.score, held.expected, held.candidates = fields[:9]
+    width = PLAIN_ROW + (version >> 8)
+    count = width * (unconfirmed + suspected)
     if version & 255 != FORMAT:
         raise ValueError("unknown format")
     numbers = struct.unpack_from(f"<{count + tied}d", data, HEADER.size)
     rows: list[Any] = [numbers[at : at + width] for at in range(0, count, width)]
-    held.doubted, held.suspected, held.tied = rows[:doubted], rows[doubted:], dict.fromkeys(numbers[count:])
+    held.unconfirmed, held.suspected, held.tied = rows[:unconfirmed], rows[unconfirmed:], dict.fromkeys(numbers[count:])
     stretches = np.frombuffer(data, "<f8", size // 8, HEADER.size + 8 * len(numbers)).reshape(-1, STRETCH)
     return Saved(fields[9:], held, unmerged, stretches)
 
@@ -90,7 +91,7 @@ def _from_format_1(data: bytes) -> Saved:
     if count not in (0, 1, 2):
         raise ValueError("too many rows")
     held = Held()
-    held.doubted = [numbers[3:7], numbers[7:]][: int(count)]
+    held.unconfirmed = [numbers[3:7], numbers[7:]][: int(count)]
     recent = latest - FORMAT_1_STEPS * usual, latest, math.inf, -math.inf, math.inf, FORMAT_1_STEPS, 0.0
     stretches = np.array([recent] * (latest > -math.inf)).reshape(-1, STRETCH)
     return Saved((latest, usual, -math.inf, 0.0), held, 0, stretches)

@@ -39,7 +39,7 @@ cdef class ReorderBuffer:
     cdef set_aside(self, Py_ssize_t slot, held, signed char verdict)
     cdef acquit(self, Py_ssize_t slot, held)
     cdef check_time(self, Py_ssize_t slot, held, tuple row)
-    cdef decide_doubted(self, Py_ssize_t slot, held, bint ended)
+    cdef decide_unconfirmed(self, Py_ssize_t slot, held, bint ended)
     cdef decide_all(self, bint ended)
     cdef settle_row(self, Py_ssize_t slot, held, signed char verdict, tuple row)
     cdef int settle(self, Py_ssize_t slot, signed char verdict, double t, double y, double reference,

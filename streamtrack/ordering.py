@@ -21,7 +21,7 @@ from streamtrack import timing
 from streamtrack.batch import Batch, Keys
 from streamtrack.clock import NUMBERS, Timeline
 from streamtrack.errors import LARGEST, InputError
-from streamtrack.held import Held, Row, pack, unpack
+from streamtrack.held import PLAIN_ROW, Held, Row, pack, unpack
 from streamtrack.taken import Taken
 from streamtrack.timing import KeyClocks
 
@@ -91,11 +91,11 @@ class ReorderBuffer:
     @property
     def held(self) -> int:
         """The number of rows that wait for a later one."""
-        return sum([len(held.doubted) + len(held.suspected) for held in self.holding.values()])
+        return sum([len(held.unconfirmed) + len(held.suspected) for held in self.holding.values()])
 
-    def doubted(self) -> dict[Any, Row]:
+    def unconfirmed(self) -> dict[Any, Row]:
         """For each key that has one, the first row that waits for its time to be confirmed."""
-        return {self.names[slot]: held.doubted[0] for slot, held in self.holding.items() if held.doubted}
+        return {self.names[slot]: held.unconfirmed[0] for slot, held in self.holding.items() if held.unconfirmed}
 
     def push(self, batch: Batch) -> Verdict:
         """Decide as many rows as can be decided. Untimed rows are all kept."""
@@ -211,7 +211,7 @@ class ReorderBuffer:
         return 0
 
     def keep_if_needed(self, slot: int, held: Held) -> None:
-        if held.doubted or held.suspected or held.expected or held.tied:
+        if held.unconfirmed or held.suspected or held.expected or held.tied:
             self.holding[slot] = held
         else:
             self.holding.pop(slot, None)
@@ -235,7 +235,7 @@ class ReorderBuffer:
             if ending < 0 and (not fitting or (t == latest and not held.expected)):
                 self.check_time(slot, held, row)
                 return
-            follows_new_row = bool(held.doubted) and _last_time(held.doubted) <= t < latest
+            follows_new_row = bool(held.unconfirmed) and _last_time(held.unconfirmed) <= t < latest
             held.score, held.candidates = int(follows_new_row) - bool(held.expected), fitting
             held.pace_from = None
         telling = not coarse or (held.score <= 0 if ending == newest else self.is_proven(slot, ending, held.suspected))
@@ -282,11 +282,11 @@ class ReorderBuffer:
 
     def set_aside(self, slot: int, held: Held, verdict: int) -> None:
         """Odd rows within a repeat go with it: they were odd the first time too, and must not add up to a step."""
-        for odd in held.doubted:
+        for odd in held.unconfirmed:
             self.settle_row(slot, held, LATE if odd[0] < self.clocks.latest(slot) else WILD, odd)
         for row in held.suspected:
             self.settle_row(slot, held, verdict, row)
-        held.doubted, held.suspected = [], []
+        held.unconfirmed, held.suspected = [], []
 
     def acquit(self, slot: int, held: Held) -> None:
         rows, held.suspected = held.suspected, []
@@ -294,24 +294,24 @@ class ReorderBuffer:
             self.check_time(slot, held, row)
 
     def check_time(self, slot: int, held: Held, row: Row) -> None:
-        if self.distinct and (row[0], _tie(row[1])) in [(other[0], _tie(other[1])) for other in held.doubted]:
+        if self.distinct and (row[0], _tie(row[1])) in [(other[0], _tie(other[1])) for other in held.unconfirmed]:
             self.settle_row(slot, held, REPEATED, row)  # or a wild time would confirm itself
             return
-        held.doubted.append(row)
-        self.decide_doubted(slot, held, False)
+        held.unconfirmed.append(row)
+        self.decide_unconfirmed(slot, held, False)
 
-    def decide_doubted(self, slot: int, held: Held, ended: bool) -> None:
-        while held.doubted and (verdict := self.clocks.judge(slot, held.doubted, ended)) != UNDECIDED:
-            self.settle_row(slot, held, verdict, held.doubted.pop(0))
+    def decide_unconfirmed(self, slot: int, held: Held, ended: bool) -> None:
+        while held.unconfirmed and (verdict := self.clocks.judge(slot, held.unconfirmed, ended)) != UNDECIDED:
+            self.settle_row(slot, held, verdict, held.unconfirmed.pop(0))
 
     def decide_all(self, ended: bool) -> Verdict:
-        waiting = [(slot, held) for slot, held in sorted(self.holding.items()) if held.doubted or held.suspected]
+        waiting = [(slot, held) for slot, held in sorted(self.holding.items()) if held.unconfirmed or held.suspected]
         self.open_output(0)
         for code, (slot, held) in enumerate(waiting):
             self.code = code
             if ended and held.suspected:
                 self.end_suspected(slot, held)
-            self.decide_doubted(slot, held, ended)
+            self.decide_unconfirmed(slot, held, ended)
             self.keep_if_needed(slot, held)
         return self.close_output([self.names[slot] for slot, _ in waiting])
 
@@ -323,9 +323,9 @@ class ReorderBuffer:
             elif self.distinct and len(held.tied) < MOST_TIED:
                 held.tied[_tie(self.taken.last_reading(slot))] = None
         self.settle(slot, verdict, row[0], row[1], row[2], row[3])
-        if len(row) > 4:  # also for loaded rows that come out before any batch has
+        if len(row) > PLAIN_ROW:  # also for loaded rows that come out before any batch has
             self.extras = self.extras or []
-            self.extras.append(row[4:])
+            self.extras.append(row[PLAIN_ROW:])
 
     def settle(self, slot: int, verdict: int, t: float, y: float, reference: float, row: float) -> int:
         if verdict <= STEPPED:

@@ -30,6 +30,9 @@ UNSET_CLOCK = 10 * YEAR  # a longer leap is no time that passed, but a clock tha
 # Rows that it takes to believe a time, the row itself included.
 ROWS_FOR_GAP, ROWS_FOR_WILD_GAP = 2, 4
 ROWS_FOR_STEP, ROWS_FOR_LAST_STEP = 5, 3  # more than come late together; fewer where no more can come
+# The wall clock confirms a time that is within this share of its leap from the present, or within a network's delay.
+PRESENT_SHARE, PRESENT_SECONDS = 0.1, 5.0
+STEP_MEMORY = 8.0  # rows that the usual step is the mean of: few, so that it follows a new rate of sampling
 SMOOTH = 1.5  # usual steps within which a row goes on from the one before
 
 # A key's clock: its latest time, its usual step (0 if unknown), the time before its latest gap or step, and the number
@@ -92,7 +95,7 @@ class KeyClocks:
     def is_present(self, t: float, leap: float) -> bool:
         """Whether the wall clock confirms a leap, as it does for a live sensor that was silent."""
         miss = min(abs(t - self.present), abs(t - self.present - self.local_offset))
-        return self.dated and miss <= min(max(leap / 10, 5.0), DAY)
+        return self.dated and miss <= min(max(PRESENT_SHARE * leap, PRESENT_SECONDS), DAY)
 
     def resumes(self, slot: int, t: float) -> bool:
         """Whether a row jumps back to where the clock stood before its latest gap or step, and goes on from there."""
@@ -157,7 +160,7 @@ class KeyClocks:
             self.table[slot, SINCE] = 1.0
         if not stepped and 0 < gap < INFINITY:
             # A running mean that one long gap cannot inflate, and that soon forgets a long first step.
-            self.table[slot, USUAL] = gap if usual == 0 else usual + (min(gap, GAP * usual) - usual) / 8
+            self.table[slot, USUAL] = gap if usual == 0 else usual + (min(gap, GAP * usual) - usual) / STEP_MEMORY
 
     def dump(self, slot: int) -> list[float]:
         return [self.table[slot, field] for field in range(FIELDS)]

@@ -6,9 +6,8 @@ import time
 from typing import NamedTuple
 
 from streamtrack.adapters.live.sinks import Outlet, Sink
-from streamtrack.adapters.live.web import Endpoint, RequestError
+from streamtrack.adapters.live.web import Endpoint, RequestError, wait_after
 
-FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0  # seconds between two tries
 # These say that the content is at fault. It must not keep all later alarms from someone, so it is given up in the end.
 UNACCEPTABLE, MOST_REFUSALS = (400, 413, 422), 8
 SOON = 0.5  # seconds within which an answer is waited for eagerly
@@ -68,7 +67,7 @@ class Courier(Sink):
     def fail(self, trouble: str) -> None:
         if trouble != self._trouble:
             self.say(f"{self.kind}: {trouble}; events wait for it")
-        wait = min(FIRST_WAIT * 2 ** min(self._failures, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
+        wait = wait_after(self._failures) * random.uniform(0.5, 1)
         self.not_before, self._failures = time.monotonic() + wait, self._failures + 1
         self._trouble, self.up = trouble, False
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from streamtrack.adapters.live.alerts import Alerts
 from streamtrack.adapters.live.monitor import Monitor
-from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
 from streamtrack.adapters.live.rules import Stream
 from streamtrack.adapters.live.runner import TICK, Intake
 from streamtrack.adapters.live.silence import Silence
@@ -17,7 +16,7 @@ from streamtrack.adapters.live.sources import Say, Source
 from streamtrack.adapters.store.book import Book
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch
-from streamtrack.clock import Timeline
+from streamtrack.clock import UNIVERSAL, Timeline
 from streamtrack.errors import InputError
 
 LONGEST_BACKLOG = 10.0  # seconds. For so long, readings that were waiting to be read count as one arrival
@@ -42,7 +41,7 @@ class Feed(Intake):
         self._looked = time.monotonic()
         self._warned, self._warned_of = -math.inf, self.counts.bad + self.counts.late
         self._told, self._told_of = -math.inf, self.counts.steps
-        self._doubted: dict[str, bool] = {}  # and whether each has been mentioned
+        self._unconfirmed: dict[str, bool] = {}  # and whether each has been mentioned
         self._rules_checked = not stream.name
         stamped = book.fleet.detectors.values() if stream.stamp else ()
         self._stamped = max([detector.now for detector in stamped], default=0.0)
@@ -66,7 +65,7 @@ class Feed(Intake):
             self._read(timeout)
         now = time.monotonic()
         if now - self._looked >= PATIENCE:
-            self._mention_doubted()
+            self._mention_unconfirmed()
             self._check_rules()
             self._looked = now
         if now - self._told >= WARNING_PERIOD:
@@ -81,7 +80,7 @@ class Feed(Intake):
 
     def finish(self) -> None:
         if self.book.ledger.database:
-            self._mention_doubted(at_once=True)  # they stay held for the next run
+            self._mention_unconfirmed(at_once=True)  # they stay held for the next run
         if not self.source.durable:
             self.monitor.finish()
         self._warn()
@@ -158,9 +157,9 @@ class Feed(Intake):
             self.say(f"{self.counts.step}{more}; the readings go on from there")
             self._told, self._told_of = time.monotonic(), self.counts.steps
 
-    def _mention_doubted(self, at_once: bool = False) -> None:
-        doubted = self.monitor.doubted()
-        if new := sorted(text for text in doubted if not self._doubted.get(text, not at_once)):
+    def _mention_unconfirmed(self, at_once: bool = False) -> None:
+        unconfirmed = self.monitor.unconfirmed()
+        if new := sorted(text for text in unconfirmed if not self._unconfirmed.get(text, not at_once)):
             more = f", and {len(new) - 1:,} more" if len(new) > 1 else ""
             self.say(f"held until a later reading confirms the time: {new[0]}{more}")
-        self._doubted = {text: text in self._doubted for text in doubted}
+        self._unconfirmed = {text: text in self._unconfirmed for text in unconfirmed}

@@ -62,12 +62,12 @@ class Monitor:
                 for key in _keys(batch).names:
                     self.book.notes[key].heard = detectors[key].now
 
-    def doubted(self) -> set[str]:
+    def unconfirmed(self) -> set[str]:
         """The readings that wait for their time to be confirmed, in words."""
         return {
             f"the reading {row[1]:g}{_of(key)} at {clock.text(row[0])}"
             for clock, buffer in self.book.buffers.items()
-            for key, row in buffer.doubted().items()
+            for key, row in buffer.unconfirmed().items()
             if clock is not None
         }
 

@@ -8,6 +8,7 @@ import time
 from datetime import datetime, timedelta
 from typing import Any
 
+from streamtrack.adapters.files.tally import counted
 from streamtrack.adapters.live.alerts import Alerts, end
 from streamtrack.adapters.live.monitor import SEVERAL
 from streamtrack.adapters.live.rules import NEVER, SERIES_SILENT, SOURCE_DOWN, Stream
@@ -60,7 +61,7 @@ class Silence:
             for key in idle:
                 self.alerts.forget(key, "it has expired")
         if idle:
-            self.say(f"Forgot {len(idle):,} idle key{'s' * (len(idle) != 1)}, such as {idle[0]!r:.60}")
+            self.say(f"Forgot {counted(len(idle), 'idle key')}, such as {idle[0]!r:.60}")
 
     def _watch_source(self, up: bool) -> None:
         standing, stale = self.alerts.standing(None, SOURCE_DOWN), self.stream.stale
@@ -87,7 +88,7 @@ class Silence:
             trackers = trackers_of(detector)
             spacing = [tracker.filter.interval for tracker in trackers.values() if detector.clock.dated]
             several = SEVERAL * max(note.pace, step, *spacing)
-            unconfirmed = _unconfirmed(trackers) if silent >= min(several, stale or NEVER) else None
+            unconfirmed = _past_level_in_doubt(trackers) if silent >= min(several, stale or NEVER) else None
             if unconfirmed is not None:
                 mentioned.add(key)
                 if key not in self._mentioned:
@@ -117,7 +118,7 @@ class Silence:
         self._quiet = quiet
 
 
-def _unconfirmed(trackers: dict[str, Any]) -> float | None:
+def _past_level_in_doubt(trackers: dict[str, Any]) -> float | None:
     """The latest reading, if it is in doubt and past a level that has no alarm."""
     for tracker in trackers.values():
         doubted = tracker.in_doubt

@@ -21,6 +21,7 @@ from streamtrack.adapters.live.settings import Table
 from streamtrack.errors import InputError
 from streamtrack.version import __version__
 
+FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0  # seconds between two tries: a server that is back is soon noticed
 PLAIN_TEXT = re.compile(r"[!-~]+")  # what a header and an address can hold
 
 
@@ -156,6 +157,11 @@ class Endpoint:
     @cached_property
     def _tls(self) -> ssl.SSLContext | None:
         return tls_context(self.ca_file, self.cert_file) if urlsplit(self.url).scheme == "https" else None
+
+
+def wait_after(failures: int) -> float:
+    """The seconds until the next try, which double with each failure in a row."""
+    return float(min(FIRST_WAIT * 2 ** min(failures, 64), LONGEST_WAIT))
 
 
 def tls_context(ca_file: Path | None, cert_file: Path | None) -> ssl.SSLContext:

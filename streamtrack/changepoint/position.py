@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamtrack.changepoint.scan import extent
 from streamtrack.clock import Floats, Time, Timeline, read_times
@@ -61,6 +62,13 @@ class Position:
     def _quantile(self, share: float) -> int:
         cumulative = np.cumsum(self.posterior[self._likely])
         return self.first + int(self._likely.start) + int(np.searchsorted(cumulative, share * cumulative[-1]))
+
+
+def reading_columns(times: Timeline, readings: Floats, spikes: NDArray[np.intp], **more: Any) -> dict[str, Any]:
+    """A row for each reading: its time as it was given, itself, the columns in `more`, and whether it is a spike."""
+    clock, seconds = times.clock, times.seconds
+    labels = [clock.label(second) for second in seconds.tolist()] if clock.dated else seconds
+    return {"time": labels, "reading": readings, **more, "spike": np.isin(np.arange(len(seconds)), spikes)}
 
 
 def read_recording(y: Any, t: Any) -> tuple[Floats, Timeline]:

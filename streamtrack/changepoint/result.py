@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamtrack.changepoint import significance
 from streamtrack.changepoint.functionals import Conditional, Estimates, cell_widths, draw_segments
 from streamtrack.changepoint.multiple import segment
-from streamtrack.changepoint.position import Position
+from streamtrack.changepoint.position import Position, reading_columns
 from streamtrack.changepoint.scan import CurvedSide, Side, orthogonal
 from streamtrack.changepoint.segmentation import ChangePoint
 from streamtrack.changepoint.segments import NAMED, Basis, Polynomial, evaluate
@@ -163,14 +163,8 @@ class Change(Position):
 
     def columns(self) -> dict[str, Any]:
         """A row for each reading, for `pandas.DataFrame` or `polars.DataFrame`."""
-        clock, seconds = self.times.clock, self.times.seconds
-        return {
-            "time": [clock.label(second) for second in seconds.tolist()] if clock.dated else seconds,
-            "reading": self.readings,
-            "fitted": self.fitted,
-            "posterior": np.append(self.posterior[1:], 0.0),  # of a change just after this reading
-            "spike": np.isin(np.arange(len(seconds)), self.spikes),
-        }
+        after = np.append(self.posterior[1:], 0.0)  # the chance of a change just after each reading
+        return reading_columns(self.times, self.readings, self.spikes, fitted=self.fitted, posterior=after)
 
     @property
     def _recording(self) -> Side:

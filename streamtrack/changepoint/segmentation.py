@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamtrack.changepoint.placement import Placer
-from streamtrack.changepoint.position import Position
+from streamtrack.changepoint.position import Position, reading_columns
 from streamtrack.changepoint.selection import Partition
 from streamtrack.changepoint.spread import SpreadChange
 from streamtrack.clock import Floats, Time, Timeline
@@ -117,15 +117,9 @@ class Segmentation:
 
     def columns(self) -> dict[str, Any]:
         """A row for each reading, for `pandas.DataFrame` or `polars.DataFrame`."""
-        clock, seconds = self.times.clock, self.times.seconds
-        return {
-            "time": [clock.label(second) for second in seconds.tolist()] if clock.dated else seconds,
-            "reading": self.readings,
-            "fitted": self.fitted,
-            "sigma": self.sigma,
-            "segment": np.searchsorted(self.positions, np.arange(len(seconds)), side="right"),
-            "spike": np.isin(np.arange(len(seconds)), self.spikes),
-        }
+        segment = np.searchsorted(self.positions, np.arange(len(self.times)), side="right")
+        more = {"fitted": self.fitted, "sigma": self.sigma, "segment": segment}
+        return reading_columns(self.times, self.readings, self.spikes, **more)
 
     @cached_property
     def _signal_positions(self) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from streamtrack.adapters.files import Recording
+from streamtrack.adapters.files.tally import counted
 from streamtrack.cli.change_streams import ChangeOptions, print_change_scores
 from streamtrack.cli.figure import check_plot_file, figure
 from streamtrack.cli.model_options import ModelOptions, RuleOptions
@@ -149,7 +150,7 @@ class _Scoring:
         if dated and self.errors_in == "time":
             result = replace(result, errors_in=f"time ({options.time_unit or 's'})")
         crossed, units = result["raw"].crossed, len(result.cases.keys)
-        return f"{crossed:,} crossing{'s' * (crossed != 1)} in {units:,} unit{'s' * (units != 1)}", result
+        return f"{counted(crossed, 'crossing')} in {counted(units, 'unit')}", result
 
     def _rules(self, model: Model, dated: bool = False, time_unit: float = 1.0, learn: bool = False) -> dict[str, Any]:
         rule, lead = self.rule, self.rule.lead_time(dated, time_unit)

@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from streamtrack.adapters.files.tally import counted
 from streamtrack.adapters.live.outlook import Standings, watched
 from streamtrack.adapters.live.service import Service
 from streamtrack.cli.output import cell, printable
@@ -56,7 +57,7 @@ class LiveTable:
         counts = "; ".join(f"{feed.stream.book}{': ' * named}{feed.counts}" for feed in feeds)
         table = Table(box=None, pad_edge=False, caption_justify="left", min_width=min(72, self.console.width))
         shown = f"the nearest {len(ranked)} of " if len(rows) > len(ranked) else ""
-        table.caption = printable(f"{shown}{keys:,} key{'s' * (keys != 1)}; {counts}")
+        table.caption = printable(f"{shown}{counted(keys, 'key')}; {counts}")
         table.add_column("rule and key" if named else "key", no_wrap=True, max_width=max(10, self.console.width - 66))
         for name in ("estimate", "+-", "state", "rejected", "time left", "last heard"):
             table.add_column(name, no_wrap=True, justify="left" if name == "state" else "right")

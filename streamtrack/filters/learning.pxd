@@ -6,7 +6,7 @@ from streamtrack.filters.ties cimport Ties
 from streamtrack.filters.window cimport Line
 
 cdef int FIRST_READINGS, MIX_EVERY, RECENT
-cdef double INFINITY, NAN, LONG_GAP, SWITCHING_AT_JUMP, QUIETER, LOUDER, OTHER_SLOPE, WRONG_START
+cdef double INFINITY, NAN, LONG_GAP, SURELY_SOUND, SWITCHING_AT_JUMP, QUIETER, LOUDER, OTHER_SLOPE, WRONG_START
 cdef double RELATIVE_ROUNDING
 
 

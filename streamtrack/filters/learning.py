@@ -24,7 +24,7 @@ NAN = float("nan")
 FIRST_READINGS = 4  # until it has so many, the bank starts again at each one, from a better scale
 MIX_EVERY = 16  # readings between two interactions of the modes; more often gains nothing
 LONG_GAP = 8.0  # intervals, after which the prediction is too wide to tell a spike by
-RECENT = sizes.RECENT
+RECENT, SURELY_SOUND = sizes.RECENT, sizes.SURELY_SOUND
 SWITCHING_AT_JUMP = 0.2  # the chance that the mode is drawn anew at a jump
 # What was learned outlasts a jump if the new readings' variance is within these ratios to the old, and their slope
 # within this many standard errors. Four sound readings fail each test about once in 10,000.
@@ -127,8 +127,8 @@ class LearningFilter(Filter):
     def normalised_innovation_squared(self, y: float, wary: bool) -> float:
         bank = self.bank
         off = y - self.origin - bank.mean
-        if off * off < 9 * bank.least_variance:
-            return 0.0  # the usual case, in which any answer under 9 serves
+        if off * off < SURELY_SOUND * bank.least_variance:
+            return 0.0  # the usual case
         return bank.normalised_innovation_squared(y - self.origin, wary and bank.steps > LONG_GAP)
 
     def update(self, y: float, least_variance: float, regular: bool) -> None:

@@ -42,6 +42,13 @@ QUIETER = 0.03  # their variance is under this share of that of a change once in
 LINGERING = 0.25  # otherwise they count as having this share of the noise's variance, since its errors may linger
 COUNT_VARIANCE = 0.2  # of 0 and 1 at middling rates, at which eight alike in a row are no rarity
 LEAST_DEVIANCE = 4.0  # a gauge of small whole numbers is far steadier than Poisson counts, so small steps widen little
+SURELY_SOUND = sizes.SURELY_SOUND
+SOUND_DIGITS = 1.5  # steps of the last digit, within which a reading is never an outlier
+SECOND_LOOKS = (5, 6, 8, SIZE - 1)  # readings at which a start is judged again, less often as each adds less
+CHANGE_MEMORY = 100  # readings over which the shape of the changes is taken
+# `jerkiness` begins at this ratio, which normal noise seldom falls to, and is full so far under it.
+JERKY, JERKY_RANGE = 0.55, 0.1
+UNDER_EVEN = 0.45  # readings in doubt never make the median forecast jump
 MOST_DOUBT = 0.75  # the chance of a break is this times the squared share of the run that it takes: 5%, 19%, 42%
 
 
@@ -122,17 +129,17 @@ class Screen:
         squared = source.normalised_innovation_squared(y, self.run == 0)
         if y == self.code and fabs(y - source.expected()) < NEAR_DIGITS * self.window.resolution:
             self.code = NAN  # rounded readings do come again, and it passed for a code before the rounding showed
-        if squared <= 9:
+        if squared <= SURELY_SOUND:
             return y != self.code
         reach = gate(source.sample_size())
-        return (squared <= reach * reach and y != self.code) or fabs(
-            y - source.expected()
-        ) < 1.5 * self.window.resolution
+        if squared <= reach * reach and y != self.code:
+            return True
+        return fabs(y - source.expected()) < SOUND_DIGITS * self.window.resolution
 
     def accept(self, source: Filter, y: float, least_variance: float) -> None:
         window = self.window
         if self.run < window.count - 1:
-            change, pace = fabs(y - window.values[self.run + 1]), 1.0 / min(self.seen, 100)
+            change, pace = fabs(y - window.values[self.run + 1]), 1.0 / min(self.seen, CHANGE_MEMORY)
             self.mean_change += (change + 1e-140 - self.mean_change) * pace  # the speck keeps denormal numbers away
             self.mean_square += (change * change + 1e-280 - self.mean_square) * pace
             ratio = (change * change + least_variance) / (source.change_variance() + 1e-300)
@@ -204,7 +211,7 @@ class Screen:
     def start_up(self, source: Filter, before: float, anyway: bool) -> bool:
         """The first readings were judged on little, so judge them again. If none was rejected, now and then will do."""
         rejected = self.window.rejected & ((1 << self.since) - 1)
-        if not (anyway or rejected or self.since in (5, 6, 8, SIZE - 1)):
+        if not (anyway or rejected or self.since in SECOND_LOOKS):
             return False
         line = self.fit(source, min(self.since, self.window.count))
         if not anyway and line.chosen == (1 << line.size) - 1 - rejected:
@@ -320,13 +327,13 @@ class Screen:
             return 0.0
         needed = CODE_PATIENCE if self.window.values[0] == self.code else self.patience()
         share = min(self.run, needed - 1.0) / needed
-        return min(MOST_DOUBT * share * share, 0.45)
+        return min(MOST_DOUBT * share * share, UNDER_EVEN)
 
     def jerkiness(self) -> float:
         """From 0 to 1, how far the changes are from normal, for which (mean size)^2 / (mean square) is 0.64."""
         if not self.mean_square > 0:
             return 0.0
-        return min(max((0.55 - self.mean_change * self.mean_change / self.mean_square) / 0.1, 0.0), 1.0)
+        return min(max((JERKY - self.mean_change * self.mean_change / self.mean_square) / JERKY_RANGE, 0.0), 1.0)
 
 
 def bits_set(bits: int) -> int:

@@ -96,7 +96,7 @@ class Driven:
 
 @pytest.fixture
 def service(tmp_path, monkeypatch):
-    for name in ("courier.FIRST_WAIT", "sources.prometheus.FIRST_WAIT", "silence.PERIOD", "runner.TICK"):
+    for name in ("web.FIRST_WAIT", "silence.PERIOD", "runner.TICK"):
         monkeypatch.setattr(f"streamtrack.adapters.live.{name}", 0.01)
     driven = Driven(tmp_path / "rules.toml")
     yield driven

@@ -3,7 +3,7 @@
 import json
 import math
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,11 +14,10 @@ from streamtrack.adapters.files.times import LIKELY_EPOCHS, PER_SECOND
 from streamtrack.adapters.files.vocabulary import VALUE_NAMES, plain, time_rank
 from streamtrack.adapters.store.units import PLAIN, Form
 from streamtrack.batch import SENSORS
-from streamtrack.clock import FIRST_SECOND, LAST_SECOND, NUMBERS, Clock, read_time
+from streamtrack.clock import FIRST_SECOND, LAST_SECOND, NUMBERS, UNIVERSAL, Clock, read_time
 from streamtrack.errors import LARGEST, InputError
 
 MAX_MESSAGE, MAX_KEY, MAX_DEPTH = 1 << 16, 1000, 16
-UNIVERSAL = Clock("datetime", UTC)
 # Numbers keep their spelling, so that a key of 007 or 1.50 stays as it is.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
 

@@ -20,10 +20,8 @@ from streamtrack.adapters.store.ledger import AlertName
 
 PATH = "/api/v2/alerts"
 TIMEOUT, RESEND = 10.0, 30.0  # seconds
-VALID, CHANGE_VALID = (
-    3600.0,
-    900.0,
-)  # for so long an alert stands after it was last sent; a change has no end of its own
+# For so many seconds an alert stands after it was last sent. A change has no end of its own, and is sent only once.
+VALID, CHANGE_VALID = 3600.0, 900.0
 SKEW = 2.0  # a resolution is dated so far back, since one in Alertmanager's future would not count
 PAUSE = 1.0  # between an alert and its end where both waited, so that it is seen to fire
 MOST_EVENTS = 250  # of one request

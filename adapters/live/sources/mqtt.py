@@ -24,13 +24,13 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from streamtrack.adapters.files import ReadOptions, Recording
 from streamtrack.adapters.live.mqtt.address import Broker, BrokerOptions, Login, read_address, read_connection
 from streamtrack.adapters.live.mqtt.client import FINAL_REFUSALS, KEEPALIVE, certificate_trouble, make_client, refusal
-from streamtrack.adapters.live.mqtt.messages import UNIVERSAL, MessageParser, Reading
+from streamtrack.adapters.live.mqtt.messages import MessageParser, Reading
 from streamtrack.adapters.live.mqtt.topics import filters_of, matches, subscriptions
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.live.sources import Arrivals, Inlet, Source, SourceSettings, read_options
 from streamtrack.adapters.store.units import SEEDED, Form
 from streamtrack.batch import Batch, Keys, read_keys
-from streamtrack.clock import Timeline
+from streamtrack.clock import UNIVERSAL, Timeline
 from streamtrack.errors import InputError
 
 MOST_PACKETS, MOST_SECONDS = 2000, 0.1  # of one poll

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.live.sources import Arrivals, Inlet, Source, SourceSettings
 from streamtrack.adapters.live.sources.prometheus.matrix import key_of, labels_of
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch, Keys
-from streamtrack.clock import Timeline
+from streamtrack.clock import UNIVERSAL, Timeline
 from streamtrack.errors import InputError
 
 DAY, STEP = 86400, 300

@@ -14,13 +14,13 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
 from streamtrack.adapters.live.settings import Table
 from streamtrack.adapters.live.sources import Arrivals, Inlet, Source, SourceSettings
 from streamtrack.adapters.live.sources.prometheus.matrix import Reply, error_of, labels_of, read_reply
-from streamtrack.adapters.live.web import Endpoint, RequestError
+from streamtrack.adapters.live.web import Endpoint, RequestError, wait_after
 from streamtrack.adapters.store.units import Form
 from streamtrack.batch import Batch
+from streamtrack.clock import UNIVERSAL
 from streamtrack.errors import LARGEST, InputError
 
 DAY = 86400.0
@@ -28,10 +28,9 @@ STEP, BACKFILL, TIMEOUT = 300.0, 30 * DAY, 130.0  # Prometheus itself gives up o
 MOST_POINTS = 11_000  # of one series in a reply: Prometheus refuses more
 FIRST_POINTS, GROWTH = 16, 8  # while the number of series is unknown
 SAMPLES, MOST_BYTES = 500_000, 1 << 27  # that a reply should have, and may have
-MOST_STEPS = 10_000_000  # of a backfill
+USUAL_STEPS, MOST_STEPS = 50_000, 10_000_000  # of a backfill: by default, which keeps a start short, and at all
 LATE, LATE_STEPS = 300.0, (2, 60)  # how far back a poll asks again, by default, and in steps at least and at most
 SCRAPE = 15.0  # a sample bears the time at which its scrape began, and is stored when that has ended
-FIRST_WAIT, LONGEST_WAIT = 0.5, 15.0
 PARTIAL_TRIES = 3
 SENDING = 0.005  # seconds for a request to go out, since compiled learning lets no other thread run
 TOO_MUCH = (413, 422, 503, 504)  # such as too many samples, or a timeout: a shorter range may do
@@ -80,7 +79,7 @@ def read(table: Table) -> QuerySettings | None:
 
 
 def default_backfill(step: float) -> float:
-    return min(BACKFILL, 50_000 * step)
+    return min(BACKFILL, USUAL_STEPS * step)
 
 
 class Fetch(threading.Thread):
@@ -200,7 +199,7 @@ class Query(Source):
             self.behind = step < self.latest()
 
     def _back_off(self) -> None:
-        self._retry_at = time.monotonic() + min(FIRST_WAIT * 2 ** min(self.failures, 10), LONGEST_WAIT)
+        self._retry_at = time.monotonic() + wait_after(self.failures)
         self.failures += 1
 
     def _take(self, reply: Reply, fetch: Fetch) -> Batch | None:

@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
 from streamtrack.batch import Batch, Keys
-from streamtrack.clock import Floats, Timeline
+from streamtrack.clock import UNIVERSAL, Floats, Timeline
 
 # Inside a text the quote would be escaped, and the value of a label named "values" is a text.
 SAMPLES = re.compile(rb'"values"\s*:\s*\[')

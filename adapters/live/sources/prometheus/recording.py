@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, Self
 
 from streamtrack.adapters.files.parser import Columns
-from streamtrack.adapters.live.mqtt.messages import UNIVERSAL
 from streamtrack.adapters.live.sources import Counts, Inlet, Say
 from streamtrack.adapters.live.sources.prometheus import Query, QuerySettings
 from streamtrack.batch import Batch
+from streamtrack.clock import UNIVERSAL
 from streamtrack.errors import InputError
 from streamtrack.ordering import ReorderBuffer
 
