@@ -45,7 +45,9 @@ MARGIN = 0.15  # of the scale. A replayed extreme is partly chance, so e is cent
 # In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
 # strays from that by so much of the noise.
 ROUGH_SHARE, ROUGH_NOISE = 0.15, 0.7
-SMOOTHING = 0.7  # it can also be smoother: this much of the residuals is left out where they are only the noise
+# It can also be smoother. Where the residuals are only noise, this much of them is left out, but never more than so many
+# standard deviations of the estimate: a larger excess over the season's shape is a peak that is shorter than a block.
+SMOOTHING, MOST_JITTER = 0.7, 2.5
 
 
 def uniform(k: int, stride: int) -> float:
@@ -84,6 +86,9 @@ class Analogues(Futures):
         self.base = self.pattern.trend_at(self.now)
         self.residual = estimate - self.pattern.origin - self.base - self.pattern.seasonal(self.now)
         self.clean = self.pattern.cleanness(noise)
+        varies = (1 - self.clean) * (1 - self.pattern.exactness())
+        self.height_variance = varies * SCALE_OF_SEASONS * SCALE_OF_SEASONS * self.pattern.seasonal_variance
+        self.slip = self.pattern.slip_at(self.now)
         self.pace = 16 * self.pattern.width
         self.start()
 
@@ -130,9 +135,12 @@ class Analogues(Futures):
         self.blocks[k] = i + 1
         self.shifts[k] = pattern.persistence * (pattern.slow.values[pattern.size - 1] - pattern.slow.values[i])
         lead = self.residual - self.shifts[k] - (0.0 if isnan(pattern.middles.values[i]) else pattern.middles.values[i])
-        # A sharp season moves within a block, so there only what lies outside the next block's range is a difference.
-        here = self.residual - self.shifts[k] + pattern.main_seasonal(self.now)
-        outside = here - min(max(here, pattern.lows.values[i + 1]), pattern.highs.values[i + 1])
+        # A sharp season moves within a block, and its edges come early or late, as at the change to summer time. So there
+        # only what lies outside the range of the blocks around is a difference.
+        here, low, high = self.residual - self.shifts[k] + pattern.main_seasonal(self.now), INFINITY, -INFINITY
+        for block in range(max(i + 1 - self.slip, 0), min(i + 2 + self.slip, pattern.size)):
+            low, high = min(low, pattern.lows.values[block]), max(high, pattern.highs.values[block])
+        outside = here - min(max(here, low), high)
         self.leads[k] = lead + pattern.seasonal_share * (outside - lead)
 
     def draw(self, k: int) -> None:
@@ -146,7 +154,7 @@ class Analogues(Futures):
         lasted = trend.lasted if self.pattern.is_on_new_line() else INFINITY
         self.lasts[k] = NEW_SLOPE_LASTS * lasted * sqrt(uniform(k, 17) / (1 - uniform(k, 17)))
         self.near_gains[k], self.gains[k] = NEAR_GAIN, exp(GAIN_SPREAD * normal(k, 11))
-        if uniform(k, 23) < PLAIN_SHARE:
+        if uniform(k, 23) < PLAIN_SHARE + (1 - PLAIN_SHARE) * self.pattern.exactness():
             self.near_gains[k] = self.gains[k] = 1.0
         self.roughs[k] = 1.0 if uniform(k, 13) < ROUGH_SHARE else 0.0
 
@@ -170,7 +178,7 @@ class Analogues(Futures):
         self.ahead = ahead = first + blocks - 0.5 - self.now
         fading = 1 / sqrt(1 + LINGERING * pattern.decay * ahead)
         spread, std = SCALE_OF_SPREAD * pattern.spread, SCALE_OF_STD * self.std
-        variance = spread * spread + (1 - self.clean) * SCALE_OF_SEASONS * SCALE_OF_SEASONS * pattern.seasonal_variance
+        variance = spread * spread + self.height_variance
         self.scale = sqrt(variance * (1 - fading * fading) + std * std * (1 - fading) + 1e-300)
         mean_low = mean_high = 0.0
         for k in range(COUNT):
@@ -178,23 +186,22 @@ class Analogues(Futures):
         # A gain is about the futures' mean. It leaves alone as much of a block's range as the seasons account for.
         chance_range = 0.5 * (1 - pattern.seasonal_share) * (mean_high - mean_low)
         mean_low, mean_high = (mean_low + chance_range) / COUNT, (mean_high - chance_range) / COUNT
-        far, smoothing = ahead / (ahead + GAIN_ONSET * pattern.size), SMOOTHING * self.clean
-        kept, stray = 1 - smoothing, ROUGH_NOISE * self.noise
-        least = most = pattern.minor_seasonal(place)
-        if smoothing > 0:
-            low, high = INFINITY, -INFINITY
-            for k in range(2 * blocks + 1):
-                season = pattern.main_seasonal(first + 0.5 * (k - 1))
-                low, high = min(low, season), max(high, season)
-            least, most = least + smoothing * low, most + smoothing * high
-        level = self.base + pattern.long_seasonal(place)
+        far, stray = ahead / (ahead + GAIN_ONSET * pattern.size), ROUGH_NOISE * self.noise
+        smoothing, jitter = SMOOTHING * self.clean, MOST_JITTER * self.std
+        season_low, season_high = INFINITY, -INFINITY
+        for k in range(2 * blocks + 1 if smoothing > 0 else 1):
+            season = pattern.main_seasonal(first + 0.5 * (k - 1))
+            season_low, season_high = min(season_low, season), max(season_high, season)
+        level, minor = self.base + pattern.long_seasonal(place), pattern.minor_seasonal(place)
         passed = 0.5 * max(1 - ahead, 0.0)  # what is left of the open block has less range
         for k in range(COUNT):
             gain = self.near_gains[k] + far * (self.gains[k] - self.near_gains[k])
             shift = self.shifts[k] + self.roughs[k] * self.aways[k]
-            low = least + kept * (shift + mean_low + gain * (self.bottoms[k] - mean_low) - self.roughs[k] * stray)
-            high = most + kept * (shift + mean_high + gain * (self.tops[k] - mean_high) + self.roughs[k] * stray)
-            short = kept * max(1 - gain, 0.0)  # in the long run, every future sees as much as the past has
+            low = shift + mean_low + gain * (self.bottoms[k] - mean_low) - self.roughs[k] * stray
+            high = shift + mean_high + gain * (self.tops[k] - mean_high) + self.roughs[k] * stray
+            low += minor + min(max(smoothing * (season_low - low), -jitter), jitter)
+            high += minor + min(max(smoothing * (season_high - high), -jitter), jitter)
+            short = (1 - smoothing) * max(1 - gain, 0.0)  # in the long run, every future sees as much as the past has
             self.peaks[k] = max(self.peaks[k], high + short * (self.tops[k] - mean_high))
             self.troughs[k] = min(self.troughs[k], low + short * (self.bottoms[k] - mean_low))
             moved = level + self.leads[k] * fading + self.slopes[k] * min(ahead, self.lasts[k])

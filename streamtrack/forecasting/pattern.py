@@ -15,7 +15,7 @@ from streamtrack.forecasting.history import History, Life, Recent
 from streamtrack.forecasting.seasons import Season, Series, find_periods, season_of, with_given
 from streamtrack.forecasting.trend import Trend
 
-NAN = float("nan")
+NAN, INFINITY = float("nan"), float("inf")
 CALENDAR = (86400.0, 604800.0, 31556952.0)  # a day, a week and a year are likely wherever times are dates
 SEARCHED_AT = (0, 18, 28, 42, 64, 96, 128, 180, 256, 384)  # blocks
 LONG_SEARCH, LONG = 96, 200  # the blocks of `Life` that a search needs, and the recent blocks that make a season long
@@ -31,6 +31,8 @@ ACTIVITY_MEMORY = 0.04  # of the history
 # A stream is seasons, trend and noise alone if its seasons have from the first to the second of these shares of the
 # variance, and the noise makes from the first to the second of those shares of what is left.
 CLEAN_SEASONS, CLEANEST_SEASONS, CLEAN_NOISE, CLEANEST_NOISE = 0.7, 0.9, 0.2, 0.4
+EXACT_SEASONS = 0.03  # the share of the variance that seasons leave. Those of people and weather leave more
+EDGE, SLIP = 6.0, 2  # a step of a season over so many mean residuals is an edge, which may be off by so many blocks
 LATELY = 8  # the latest eighth of the history
 
 
@@ -157,13 +159,18 @@ class Pattern:
             self.trend = Trend(self.middles, TREND_GROUPS, TREND_SLOPE_ODDS)
         else:
             self.trend = Trend(self.middles, FORECAST_GROUPS, FORECAST_SLOPE_ODDS)
-        squares = self.seen = 0.0
+        distances = squares = self.seen = 0.0
         for i in range(self.size):
             self.subtract(i, self.trend_at(i))
             if fabs(self.size - 1 - i - self.trend.lasted) < 1:
                 self.straddle_break(i)
             if not isnan(self.middles.values[i]):
-                squares, self.seen = squares + self.middles.values[i] * self.middles.values[i], self.seen + 1
+                distances, self.seen = distances + fabs(self.middles.values[i]), self.seen + 1
+        self.edge = EDGE * distances / max(self.seen, 1.0)
+        for i in range(self.size):
+            if fabs(self.middles.values[i]) > self.edge:
+                self.forgive_slip(i)
+            squares += 0.0 if isnan(self.middles.values[i]) else self.middles.values[i] * self.middles.values[i]
         self.spread = sqrt(squares / max(self.seen, 1.0))
         self.seasonal_share = self.seasonal_variance / (self.seasonal_variance + self.spread * self.spread + 1e-300)
         return 0
@@ -174,6 +181,20 @@ class Pattern:
         low, high = self.lows.values[i] - season, self.highs.values[i] - season
         if fabs(low - other) < fabs(low) or fabs(high - other) < fabs(high):
             self.lows.values[i] = self.highs.values[i] = self.middles.values[i] = NAN
+
+    def slip_at(self, place: float) -> int:
+        """The blocks by which the main season may come early or late here: none, unless it has an edge nearby."""
+        for k in range(-SLIP, SLIP):
+            if fabs(self.main_seasonal(place + k + 1) - self.main_seasonal(place + k)) > self.edge:
+                return SLIP
+        return 0
+
+    def forgive_slip(self, i: int) -> None:
+        """A block that reads like the season beside it shows an edge that came early or late, and no other height."""
+        value, low, high, slip = self.middles.values[i] + self.main_seasonal(i), INFINITY, -INFINITY, self.slip_at(i)
+        for k in range(-slip, slip + 1):
+            low, high = min(low, self.main_seasonal(i + k)), max(high, self.main_seasonal(i + k))
+        self.middles.values[i] = value - min(max(value, low), high)
 
     def prepare_replay(self) -> int:
         """Fill the gaps from a cycle earlier, and part the residuals into a slow average and a rest that decays."""
@@ -254,6 +275,10 @@ class Pattern:
         by_noise = (noise_share - CLEAN_NOISE) / (CLEANEST_NOISE - CLEAN_NOISE)
         by_seasons = (self.seasonal_share - CLEAN_SEASONS) / (CLEANEST_SEASONS - CLEAN_SEASONS)
         return min(max(by_noise, 0.0), 1.0) * min(max(by_seasons, 0.0), 1.0)
+
+    def exactness(self) -> float:
+        """From 0 to 1, how plainly each cycle is a copy of the last, as those of a scheduled job are."""
+        return max(1 - (1 - self.seasonal_share) / EXACT_SEASONS, 0.0)
 
     def travel(self) -> float:
         """How far the mean line goes over the whole history, in standard deviations of all else."""

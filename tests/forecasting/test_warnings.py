@@ -178,3 +178,32 @@ def test_the_commands(cli, tmp_path):
     assert lines[0].startswith("about to cross above 65 at 1970-01-2")
     assert "; expected at 1970-01-3" in lines[0]
     assert lines[1].startswith("crossed above 65 at 1970-01-3")
+
+
+SCHEDULES = {  # the minutes between readings, and the height from 0 to 1
+    "log rotation": (5, lambda days, rng: days % 1),
+    "hourly restart": (1, lambda days, rng: 24 * days % 1),
+    "job shorter than a block": (1, lambda days, rng: days % 1 < 0.03),
+    "job that starts loosely": (5, lambda days, rng: (days + rng.normal(0, 0.015, 50)[days.astype(int)]) % 1 < 0.06),
+    "summer time": (5, lambda days, rng: (days + (days > 30) / 24) % 1 < 0.1),
+}
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_a_scheduled_peak_on_a_rise_is_warned_of_once_and_in_time(schedule):
+    minutes, height = SCHEDULES[schedule]
+    days, timely = np.arange(0, 42, minutes / 1440), 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        hidden = 55 + 0.4 * days + 20 * height(days + rng.random(), rng)
+        events = Tracker(above=90, lead=3 * DAY).update_many(hidden + 0.1 * noise(len(days), seed), dates(days))
+        notices = [days[np.argmax(hidden >= 90)] - day(event.time) for event in events if event.kind == "warning"]
+        timely += len(notices) == 1 and 1.5 <= notices[0] <= 5
+    assert timely >= 6  # at a rate of 90%, fewer would come once in 26
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cleanup_leaves_the_forecast_of_the_next_filling_sharp(seed):
+    tracker = Tracker(above=35)
+    tracker.update_many(np.r_[np.arange(1900), np.arange(1200)] * 0.02 + noise(3100, seed))
+    assert tracker.forecast().interval(0.9) == pytest.approx((550, 550), abs=90)
