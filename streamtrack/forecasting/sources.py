@@ -13,12 +13,15 @@ from streamtrack.filters.screen import Screen
 from streamtrack.forecasting import priors
 from streamtrack.forecasting.analogues import Analogues
 from streamtrack.forecasting.forecast import Forecast
-from streamtrack.forecasting.futures import Futures
+from streamtrack.forecasting.futures import Forecaster, Futures
 from streamtrack.forecasting.history import History
 from streamtrack.forecasting.modes import Modes
 from streamtrack.forecasting.pattern import Pattern, pattern_of
 from streamtrack.forecasting.wear import wear_of
 from streamtrack.rule import Rule
+
+# Each gives its futures, or None where it has nothing to say. Their weight is taken from all that come before.
+FORECASTERS: list[Forecaster] = [wear_of]
 
 INFINITY = float("inf")
 FEWEST_BLOCKS = 16.0  # with readings, before the past says anything
@@ -63,17 +66,17 @@ def forecast_of(
         modes.weight = priors.lasting(history.recent, source.mean, slope, noise, side, room)
         if pattern is not None and modes.alive > 0:
             add_past(sources, pattern, rule, source, history.life.per_block * history.life.size)
-    alive, wear = modes.alive, None
-    if rule.wear is not None and screen is not None:
-        wear = wear_of(rule.wear, source, screen, history, rule.above, rule.below)
-    if wear is not None:
-        for own in sources:
-            own.weight *= 1 - wear.weight
-        # A health under 0 has failed only if the unit no longer reads like those that ran on.
-        alive += wear.weight * (1 - alive) * (rule.directions > 0 and rule.below == 0)
-        sources = [wear] if wear.weight == 1 else [*sources, wear]
+    alive, out_of_range = modes.alive, False
+    for forecaster in FORECASTERS:
+        futures = forecaster(rule, source, screen, history)
+        if futures is not None:
+            for earlier in sources:
+                earlier.weight *= 1 - futures.weight
+            sources = [futures] if futures.weight == 1 else [*sources, futures]
+            alive += futures.weight * (1 - alive) * futures.outlives_level()
+            out_of_range = out_of_range or futures.is_out_of_range()
     forecast = Forecast(sources, alive, step, source.unevenness)
-    forecast.age, forecast.out_of_range = source.age, wear is not None and wear.weight < 1
+    forecast.age, forecast.out_of_range = source.age, out_of_range
     forecast.seasonal = pattern is not None and pattern.seasonal_share > PLAIN_SEASONS and modes.weight < 0.5
     return forecast
 

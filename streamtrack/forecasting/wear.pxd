@@ -4,6 +4,7 @@ from streamtrack.forecasting.futures cimport Futures
 
 cdef class Wear(Futures):
     cdef list members
+    cdef bint is_health
     cdef double age, spread, each
     cdef double[::1] logs
 

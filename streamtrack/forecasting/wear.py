@@ -14,6 +14,7 @@ from streamtrack.fitting.curves import Paths
 from streamtrack.fitting.population import Population
 from streamtrack.forecasting.futures import Futures
 from streamtrack.forecasting.history import History, history_from
+from streamtrack.rule import Rule
 
 # Readings in doubt count if they raise the misfit by at most this factor, or leave it under this size.
 WORSE_FIT, GOOD_FIT = 1.5, 2.0
@@ -27,9 +28,10 @@ class Wear(Futures):
     A health of 0 stands for the failure, so its time is the path's life, and no level comes later than that.
     """
 
-    def __init__(self, population: Population, members: list[Paths], age: float, above: float, below: float) -> None:
+    def __init__(self, population: Population, members: list[Paths], age: float, rule: Rule) -> None:
         self.members, self.age, self.spread = members, age, population.pace_spread
-        levels = [(level, side) for level, side in ((above, 1.0), (below, -1.0)) if abs(level) < inf]
+        self.is_health = rule.directions > 0 and rule.below == 0
+        levels = [(level, side) for level, side in ((rule.above, 1.0), (rule.below, -1.0)) if abs(level) < inf]
         times = []
         for paths in members:
             ends = [paths.times_to(*each, age) for each in levels if not (population.to_failure and each == (0, -1))]
@@ -41,6 +43,13 @@ class Wear(Futures):
         self.pace = float(np.exp(logs.mean())) if len(logs) else float(members[0].lives[0])
         # The weight falls to none as the misfit goes from the usual to twice that.
         self.weight = min(max(2 - members[0].misfit / population.usual_misfit, 0.0), 1.0)
+
+    def outlives_level(self) -> bool:
+        """A health under 0 has failed only if the unit no longer reads like those that ran on."""
+        return self.is_health
+
+    def is_out_of_range(self) -> bool:
+        return self.weight < 1
 
     def crossed_by(self, duration: float) -> float:
         if duration <= 0:
@@ -58,10 +67,11 @@ class Wear(Futures):
         return np.full(len(values), 1 / len(values)), values
 
 
-def wear_of(
-    population: Population, source: Filter, screen: Screen, history: History | None, above: float, below: float
-) -> Wear | None:
-    """None until a reading is believed."""
+def wear_of(rule: Rule, source: Filter, screen: Screen | None, history: History | None) -> Wear | None:
+    """None without a model of wear, and until a reading is believed."""
+    population = rule.wear
+    if population is None or screen is None:
+        return None
     first = 0.0 if source.timed else 1.0  # a count starts at 1, and a life at 0
     age, past = max(source.age - first, 0.0), _past(source, screen, history)
 
@@ -75,7 +85,7 @@ def wear_of(
         bolder = posterior(min(screen.run, screen.window.count))
         if not members or bolder[0].misfit <= max(WORSE_FIT * members[0].misfit, GOOD_FIT):
             members = bolder
-    return Wear(population, members, age, above, below) if members else None
+    return Wear(population, members, age, rule) if members else None
 
 
 def _past(source: Filter, screen: Screen, history: History | None) -> Callable[[int], tuple[Floats, Floats, Floats]]:
