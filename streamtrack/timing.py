@@ -33,6 +33,7 @@ ROWS_FOR_STEP, ROWS_FOR_LAST_STEP = 5, 3  # more than come late together; fewer 
 # The wall clock confirms a time that is within this share of its leap from the present, or within a network's delay.
 PRESENT_SHARE, PRESENT_SECONDS = 0.1, 5.0
 STEP_MEMORY = 8.0  # rows that the usual step is the mean of: few, so that it follows a new rate of sampling
+PUT_RIGHT = 0.05  # a leap ahead undoes a step back, and is no time that passed, if it is within this share of it
 SMOOTH = 1.5  # usual steps within which a row goes on from the one before
 
 # A key's clock: its latest time, its usual step (0 if unknown), the time before its latest gap or step, and the number
@@ -98,10 +99,14 @@ class KeyClocks:
         return self.dated and miss <= min(max(PRESENT_SHARE * leap, PRESENT_SECONDS), DAY)
 
     def resumes(self, slot: int, t: float) -> bool:
-        """Whether a row jumps back to where the clock stood before its latest gap or step, and goes on from there."""
+        """Whether a row jumps back to the clock from before its latest gap or step: where that stood, or has got to."""
         left_at, usual = self.table[slot, LEFT_AT], self.table[slot, USUAL]
         leap = t - self.table[slot, LATEST]
-        if 0 <= leap <= GAP * usual or not 0 < t - left_at < min(LONG_GAP * usual, abs(leap)):
+        if 0 <= leap <= GAP * usual:
+            return False
+        if abs(t - left_at - (self.table[slot, SINCE] + 1) * usual) < PUT_RIGHT * leap:
+            return True
+        if not 0 < t - left_at < min(LONG_GAP * usual, abs(leap)):
             return False
         return bool(leap > 0 or self.table[slot, SINCE] < ROWS_FOR_STEP)
 

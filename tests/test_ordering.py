@@ -269,6 +269,15 @@ def test_a_stream_gathered_by_key_has_no_steps():
     assert by_key([verdict.kept[:2], verdict.kept[2:]])[None].times.seconds.tolist() == list(range(-30, 50, 10))
 
 
+@pytest.mark.parametrize("count", [20, 300, 3000])
+def test_a_clock_that_is_put_right_after_many_rows_leaves_no_gap(count):
+    true = NOW + 60.0 * np.arange(5000)
+    times = true - 30 * DAY * (np.abs(np.arange(5000) - 1000 - count / 2 + 0.5) < count / 2)
+    verdict = new_buffer().push(batch(times, clock=DATETIMES))
+    assert np.diff(by_key([verdict.kept])[None].times.seconds).tolist() == [60] * 4999
+    assert decided([verdict])[4] == [1000, 1000 + count]
+
+
 def test_a_wrong_clock_at_the_end_does_not_misdate_the_rest():
     verdict = new_buffer().push(batch([*range(500, 600), *range(10)]))
     assert by_key([verdict.kept])[None].times.seconds.tolist() == list(range(500, 610))

@@ -66,7 +66,7 @@ class LiveTable:
             table.add_row(
                 Text(printable(f"{row.rule} {name}" if named else name)),
                 estimate_text(standing, row.tracker),
-                cell(float(f"{standing.std:.2g}")),
+                cell(standing.shown_std),
                 _state(standing, row.remark(standing)),
                 f"{standing.rejected:,}",
                 row.time_left(standing),
