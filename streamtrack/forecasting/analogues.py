@@ -45,7 +45,7 @@ MARGIN = 0.15  # of the scale. A replayed extreme is partly chance, so e is cent
 # In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
 # strays from that by so much of the noise.
 ROUGH_SHARE, ROUGH_NOISE = 0.15, 0.7
-# It can also be smoother. Where the residuals are only noise, this much of them is left out, but never more than so many
+# It can also be smoother. Where the residuals are only noise, this much of them is left out, but at most so many
 # standard deviations of the estimate: a larger excess over the season's shape is a peak that is shorter than a block.
 SMOOTHING, MOST_JITTER = 0.7, 2.5
 
@@ -135,8 +135,8 @@ class Analogues(Futures):
         self.blocks[k] = i + 1
         self.shifts[k] = pattern.persistence * (pattern.slow.values[pattern.size - 1] - pattern.slow.values[i])
         lead = self.residual - self.shifts[k] - (0.0 if isnan(pattern.middles.values[i]) else pattern.middles.values[i])
-        # A sharp season moves within a block, and its edges come early or late, as at the change to summer time. So there
-        # only what lies outside the range of the blocks around is a difference.
+        # A sharp season moves within a block, and its edges come early or late, as at the change to summer time. So
+        # there only what lies outside the range of the blocks around is a difference.
         here, low, high = self.residual - self.shifts[k] + pattern.main_seasonal(self.now), INFINITY, -INFINITY
         for block in range(max(i + 1 - self.slip, 0), min(i + 2 + self.slip, pattern.size)):
             low, high = min(low, pattern.lows.values[block]), max(high, pattern.highs.values[block])

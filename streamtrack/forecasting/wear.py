@@ -30,7 +30,7 @@ class Wear(Futures):
 
     def __init__(self, population: Population, members: list[Paths], age: float, rule: Rule) -> None:
         self.members, self.age, self.spread = members, age, population.pace_spread
-        self.is_health = rule.directions > 0 and rule.below == 0
+        self.of_health = is_health(rule)
         levels = [(level, side) for level, side in ((rule.above, 1.0), (rule.below, -1.0)) if abs(level) < inf]
         times = []
         for paths in members:
@@ -46,7 +46,7 @@ class Wear(Futures):
 
     def outlives_level(self) -> bool:
         """A health under 0 has failed only if the unit no longer reads like those that ran on."""
-        return self.is_health
+        return self.of_health
 
     def is_out_of_range(self) -> bool:
         return self.weight < 1
@@ -65,6 +65,10 @@ class Wear(Futures):
         paces = (chances / (1 - chances))[:, None] ** self.spread
         values = np.concatenate([paths.at(self.age + paces * durations) for paths in self.members])
         return np.full(len(values), 1 / len(values)), values
+
+
+def is_health(rule: Rule) -> bool:
+    return rule.directions > 0 and rule.below == 0
 
 
 def wear_of(rule: Rule, source: Filter, screen: Screen | None, history: History | None) -> Wear | None:
