@@ -14,4 +14,3 @@ cdef class Wear(Futures):
 
 
 cdef bint is_health(Rule rule) noexcept
-cpdef Wear wear_of(Rule rule, object source, object screen, object history)
