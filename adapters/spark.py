@@ -28,6 +28,7 @@ from streamtrack.errors import LARGEST, InputError, number
 from streamtrack.fleet import Fleet
 from streamtrack.ordering import ReorderBuffer, Verdict
 from streamtrack.rows import sensors_of
+from streamtrack.state import codec
 from streamtrack.tracker import Tracker
 
 __all__ = ["detect"]
@@ -44,7 +45,7 @@ SAVED = pa.schema(
     {
         "key": pa.string(),
         "settings": pa.string(),
-        "numbers": pa.list_(pa.float64()),
+        "numbers": pa.binary(),  # from `codec.to_bytes`
         "gate": pa.binary(),  # from `ReorderBuffer.dump`
         "layout": SHARED_TEXT,
     }
@@ -233,6 +234,8 @@ class _Job:
             )
         if version == 1:  # its rows have no layout, and are migrated as their keys next come
             saved = saved.append_column("layout", pa.nulls(len(saved), SHARED_TEXT))
+            rows = [None if row is None else codec.to_bytes(row) for row in saved["numbers"].to_pylist()]
+            saved = saved.set_column(SAVED.get_field_index("numbers"), "numbers", pa.array(rows, pa.binary()))
         for name, fact in self.stamp().items():
             if (before := saved.schema.metadata[name]) != fact:
                 raise InputError(
@@ -325,12 +328,12 @@ class _Run:
                     earlier[settings] = template.from_settings(json.loads(settings))
                 maker = earlier[settings]
             detector = maker.spawn(key)
-            detector.restore((job.clock, layout, numbers))
+            detector.restore((job.clock, layout, codec.from_bytes(numbers)))
             self.fleet.detectors[key] = detector if maker is template else detector.retuned(template)
 
     def dump(self) -> Any:
         keys, detectors = [key for key in self.keys if key in self.buffer], self.fleet.detectors
         settings = [self.job.settings[self.job.template_of(key)] for key in keys]
         rows = [detectors[key].snapshot() if key in detectors else (None, None, None) for key in keys]
-        numbers, layouts = [row[2] and list(map(float, row[2])) for row in rows], [row[1] for row in rows]
+        numbers, layouts = [row[2] and codec.to_bytes(row[2]) for row in rows], [row[1] for row in rows]
         return pa.table([keys, settings, numbers, [self.buffer.dump(key) for key in keys], layouts], schema=SAVED)

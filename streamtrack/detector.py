@@ -7,7 +7,7 @@ same `step`. For saving it gives its `settings`, lists its changing fields in `S
 other objects that have such a list. `state.codec` tells how those can change between releases.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from typing import Any, Self
 
@@ -220,7 +220,7 @@ class Detector:
 
     # The steps behind those calls.
 
-    def snapshot(self) -> tuple[Any, state.Layout, list[float]]:
+    def snapshot(self) -> tuple[Any, state.Layout, Sequence[float]]:
         """All that readings can change: the clock, and a row of numbers with its layout."""
         layout, numbers = codec.dump(self.parts())
         return self.clock, layout, numbers

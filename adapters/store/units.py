@@ -9,7 +9,6 @@ A history's closed blocks have a row of their own, which is written only when th
 
 import json
 import math
-import struct
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -122,13 +121,13 @@ class Codec:
         if traits not in self._written:
             self._written[traits] = self._kind(template, clock, layout, form, slow)
         kind, seed = self._written[traits]
-        text, packed, noted = key_text(key), _pack(numbers), b""
+        text, packed, noted = key_text(key), codec.to_bytes(numbers), b""
         if note is not None:
-            noted = _pack([note.events, note.fired, note.level, note.heard, note.pace])
+            noted = codec.to_bytes([note.events, note.fired, note.level, note.heard, note.pace])
         checksum = zlib.crc32(text.encode() + packed + order + noted, seed)
         marks, history, history_checksum = _marks(slow), None, before.history_checksum if slow else 0
         if slow and marks != before.history:
-            blocks = _pack(codec.dump(slow)[1])
+            blocks = codec.to_bytes(codec.dump(slow)[1])
             history_checksum = _history_checksum(text, blocks)
             history = before.row, blocks, history_checksum
         row = before.row, text, kind, packed, order, noted, checksum
@@ -141,7 +140,10 @@ class Codec:
             if kind_number not in self._seeds:
                 self._seeds[kind_number] = zlib.crc32(self.kinds.texts[kind_number].encode())
                 self._parsed[kind_number] = json.loads(self.kinds.texts[kind_number])
-            if zlib.crc32(text.encode() + packed + order + noted, self._seeds[kind_number]) != checksum:
+            if (
+                zlib.crc32(text.encode() + packed + order + noted, self._seeds[kind_number]) != checksum
+                or len(noted) % 8
+            ):
                 raise ValueError("checksum")
         except (ValueError, TypeError, LookupError, AttributeError):
             raise damaged("a key's row does not match its checksum") from None
@@ -162,15 +164,15 @@ class Codec:
         if packed:
             detector = kind.template.spawn(key)
             try:
-                detector.restore((kind.clock, kind.layout, _unpack(packed)))
-            except InputError:
+                detector.restore((kind.clock, kind.layout, codec.from_bytes(packed)))
+            except ValueError:
                 raise damaged(f"the numbers of the key {key!r:.60} do not fit its model") from None
             if kind.template is not template:
                 detector = template.after(detector) if isinstance(template, Panel) else detector.retuned(template)
             elif kind.has_history:
                 saved = saved._replace(history=_marks(_take_slow(detector.parts())))
         if noted:
-            events, fired, level, heard, *pairs = _unpack(noted)
+            events, fired, level, heard, *pairs = codec.from_bytes(noted)
             pace = pairs.pop() if len(pairs) % 2 else 0.0  # format 1 has pairs in its place
             note = Note(kind.form, int(events), fired, level, heard, pace)
         return Unit(saved, key, detector, order, note, tuple(map(complex, pairs[::2], pairs[1::2])))
@@ -231,14 +233,6 @@ def _clock_json(clock: Clock | None) -> Any:
 
 def _clock(saved: Any) -> Clock | None:
     return saved and Clock(saved[0], None if saved[1] is None else timezone(timedelta(seconds=saved[1])))
-
-
-def _pack(numbers: Any) -> bytes:
-    return struct.pack(f"<{len(numbers)}d", *numbers)
-
-
-def _unpack(data: bytes) -> tuple[float, ...]:
-    return struct.unpack_from(f"<{len(data) // 8}d", data)
 
 
 def hashable(saved: Any) -> Any:

@@ -10,6 +10,8 @@ and a part that exists only when it is used is simply absent from the layout unt
 """
 
 import json
+import struct
+import sys
 from array import array
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -29,9 +31,10 @@ def fields(*names: str) -> tuple[str, ...]:
     return names
 
 
-def dump(parts: Mapping[str, Any]) -> tuple[Layout, list[float]]:
+def dump(parts: Mapping[str, Any]) -> tuple[Layout, Sequence[float]]:
     """Detectors of one shape get the same layout object, so a store can keep it once for all of them."""
-    numbers: list[float] = []
+    row = array("d")
+    numbers: list[float] = []  # those not yet in the row, which takes many at a time far faster
     lengths: list[int | None] = []
     for part in parts.values():
         for name in part.STATE:
@@ -44,13 +47,34 @@ def dump(parts: Mapping[str, Any]) -> tuple[Layout, list[float]]:
                 numbers += value
             else:
                 lengths.append(None)
-                numbers += (len(value), *value)
+                numbers.append(len(value))
+                row.frombytes(struct.pack(f"{len(numbers)}d", *numbers))
+                row.extend(value)
+                numbers.clear()
+    row.frombytes(struct.pack(f"{len(numbers)}d", *numbers))
     shape = (*parts, *map(type, parts.values()), *lengths)
     if shape not in _layouts:
         each = iter(lengths)
         named = {title: {name: next(each) for name in part.STATE} for title, part in parts.items()}
         _layouts[shape] = json.dumps(named, separators=(",", ":"))
-    return _layouts[shape], numbers
+    return _layouts[shape], row
+
+
+def to_bytes(numbers: Sequence[float]) -> bytes:
+    """A row as it is stored: little-endian doubles. A history's thousands of numbers are copied, not converted."""
+    is_as_stored = isinstance(numbers, array) and sys.byteorder == "little"
+    return bytes(numbers if is_as_stored else _little_endian(array("d", numbers)))  # type: ignore[arg-type]
+
+
+def from_bytes(data: bytes) -> Sequence[float]:
+    row: Sequence[float] = _little_endian(array("d", data))
+    return row
+
+
+def _little_endian(row: Any) -> Any:
+    if sys.byteorder == "big":
+        row.byteswap()
+    return row
 
 
 @lru_cache(maxsize=64)
@@ -62,16 +86,17 @@ def parse(layout: Layout) -> Lengths:
 def split(lengths: Lengths, numbers: Sequence[float]) -> Fields:
     """Cut a row into its fields."""
     named: Fields = {}
-    at = 0
+    at, total = 0, len(numbers)
     for title, part in lengths.items():
         values = named[title] = {}
         for name, length in part.items():
             if length is None:
                 length, at = int(numbers[at]), at + 1
-            if not 0 <= length <= len(numbers) - at:
+            if not 0 <= length <= total - at:
                 raise ValueError("the row is shorter than its layout")
-            values[name], at = numbers[at : at + length], at + length
-    if at != len(numbers):
+            size = length
+            values[name], at = (numbers[at],) if size == 1 else numbers[at : at + size], at + size
+    if at != total:
         raise ValueError("the row is longer than its layout")
     return named
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from streamtrack.errors import InputError
-from streamtrack.state.codec import DAMAGED
+from streamtrack.state.codec import DAMAGED, from_bytes, to_bytes
 
 MAGIC = b"STRK"
 VERSION = 2
@@ -23,7 +23,7 @@ LONGEST_HEADER = 1 << 26  # bytes once unpacked, so that a few damaged ones cann
 
 def pack(header: dict[str, Any], numbers: Sequence[float]) -> bytes:
     text = zlib.compress(json.dumps(header, separators=(",", ":")).encode())
-    body = PREFIX.pack(MAGIC, VERSION, len(text)) + text + struct.pack(f"<{len(numbers)}d", *numbers)
+    body = PREFIX.pack(MAGIC, VERSION, len(text)) + text + to_bytes(numbers)
     return body + zlib.crc32(body).to_bytes(4, "little")
 
 
@@ -38,6 +38,6 @@ def unpack(data: bytes) -> tuple[Any, Sequence[float]]:
     text, numbers = bytes(data[PREFIX.size : PREFIX.size + length]), data[PREFIX.size + length : -4]
     try:
         header = json.loads(zlib.decompressobj().decompress(text, LONGEST_HEADER) if version > 1 else text)
-        return header, struct.unpack(f"<{len(numbers) // 8}d", numbers)
-    except (ValueError, RecursionError, struct.error, zlib.error):
+        return header, from_bytes(bytes(numbers))
+    except (ValueError, RecursionError, zlib.error):
         raise InputError(DAMAGED) from None

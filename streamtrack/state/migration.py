@@ -23,7 +23,7 @@ BY_MODE = ("level", "slope", "level_variance", "covariance", "slope_variance", "
 
 def from_format1(detector: Any, numbers: Sequence[float]) -> Fields:
     """The fields of `detector` that carry on from a row of format 1."""
-    named = split(format1.lengths(detector.KIND, detector.settings()), numbers)
+    named = split(format1.lengths(detector.KIND, detector.settings()), list(numbers))
     if detector.KIND == "ChangeDetector":
         return change_detector(named)
     if detector.KIND != "Tracker":
