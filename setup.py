@@ -25,22 +25,25 @@ DIRECTIVES = {
 }
 
 
-def flags() -> list[str]:
+def flags(pxd: Path) -> list[str]:
     """Where gcc can, it compiles the functions that return `vectorised_void` for AVX2 too, and the loader picks what
     the processor has. No sum is reordered, so the results are the same to the last bit.
     """
     compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or ""
-    if "gcc" in compiler and platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc":
-        return [*FLAGS, "-Wno-attributes", '-Dvectorised_void=__attribute__((target_clones("avx2", "default"))) void']
-    return [*FLAGS, "-Dvectorised_void=void"]
+    if not ("gcc" in compiler and platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"):
+        return [*FLAGS, "-Dvectorised_void=void"]
+    clones = ["-Wno-attributes", '-Dvectorised_void=__attribute__((target_clones("avx2", "default"))) void']
+    # The search for changes reads fields that it has just written one by one, and reading them in pairs would stall.
+    return [*FLAGS, *clones, *["-fno-tree-slp-vectorize"] * (pxd.parent.name == "changepoint")]
 
 
 def extensions() -> list[Extension]:
     if os.environ.get("STREAMTRACK_COMPILE") == "0":
         return []
-    extra = flags()
     modules = [
-        Extension(".".join(pxd.with_suffix("").parts), [pxd.with_suffix(".py").as_posix()], extra_compile_args=extra)
+        Extension(
+            ".".join(pxd.with_suffix("").parts), [pxd.with_suffix(".py").as_posix()], extra_compile_args=flags(pxd)
+        )
         for pxd in sorted(Path("streamtrack").rglob("*.pxd"))
     ]
     # Cython's support code goes into one module, which the others share. That halves the time to build.

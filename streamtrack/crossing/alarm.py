@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cython
 from cython.cimports.libc.math import fabs, isnan, sqrt
 
 from streamtrack.crossing.lookout import GivenLookout, Lookout
@@ -32,6 +33,9 @@ CLEAR_JITTERS, CLEAR_CHANGES = 4.0, 3.0
 CLEAR_DIGITS = 1.5  # and by this many steps of the last digit, which flickers
 
 
+# Nothing that it holds leads back to it, and without the collector's header each key is 16 bytes smaller.
+@cython.no_gc  # type: ignore[attr-defined]
+@cython.cclass  # type: ignore[attr-defined]
 class Alarm:
     """A side is 1 for the level above, and -1 for the one below. `screen` is None where all readings are believed."""
 

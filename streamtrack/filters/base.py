@@ -211,7 +211,8 @@ class Filter:
         self.intervals = min(self.intervals + 1, PACE_MEMORY)
         recurs, self.since_gap = self.since_gap < BURST, 0 if change > OUTAGE - 1 else min(self.since_gap + 1, BURST)
         change = change if recurs else min(change, OUTAGE - 1)
-        self.interval += self.interval * change / self.intervals
-        self.unevenness += (min(change * change, 1e3) - self.unevenness) / self.intervals
+        share = 1.0 / self.intervals  # apart, so that this division need not wait for the other
+        self.interval += self.interval * change * share
+        self.unevenness += (min(change * change, 1e3) - self.unevenness) * share
         if self.unevenness < ROUNDING:
             self.interval, self.unevenness = dt, 0.0
