@@ -11,7 +11,6 @@ cdef class Detector:
     cdef public object clock
     cdef public double now
     cdef public long long count
-    cdef bint takes_rows
 
     cdef bint step(self, double y, double t) except -1
     cdef object event(self, double y)
@@ -26,6 +25,7 @@ cdef class Detector:
     @cython.locals(reading=double, seconds=double)
     @cython.final
     cdef inline object receive(self, object y, object t, object noise)
+    cdef bint takes_rows(self) noexcept
     cdef object update_row(self, object y, object t, object noise)
 
     @cython.locals(i=Py_ssize_t, timed=bint, tracing=bint)

@@ -48,7 +48,6 @@ class Detector:
         self.clock: Any = None  # a Clock from the first reading on
         self.now = 0.0  # the latest time, as the core counts it
         self.count = 0  # readings so far, missing ones included
-        self.takes_rows = False  # of several sensors, in place of single readings
 
     # What a subclass provides.
 
@@ -100,8 +99,12 @@ class Detector:
         self.now = t if timed else 0.0
         return 0
 
+    def takes_rows(self) -> bool:
+        """Whether it takes rows of several sensors, in place of single readings."""
+        return False
+
     def update_row(self, y: Any, t: Any, noise: Any) -> Any:
-        """`update` for a reading with a noise of its own, or for any while `takes_rows` is set."""
+        """`update` for a reading with a noise of its own, or for any if it `takes_rows`."""
         raise InputError("only a tracker takes a reading's own noise")
 
     def skip(self, ys: Any, ts: Any, first: int) -> int:
@@ -128,7 +131,7 @@ class Detector:
 
     def receive(self, y: Any, t: Any, noise: Any) -> Any:
         """`update`, as compiled code calls it."""
-        if self.takes_rows or (noise is not None and noise == noise):
+        if self.takes_rows() or (noise is not None and noise == noise):
             return self.update_row(y, t, noise)
         if isinstance(y, float) or (y.bit_length() < 64 if type(y) is int else type(y) in PLAIN_NUMBERS):
             reading = float(y)

@@ -25,7 +25,8 @@ def at_index(index: int, cause: object, key: object = None) -> InputError:
 
 def number(name: str, value: object, *, least: float = -math.inf, positive: bool = False) -> float:
     """Return a setting as a finite float, or refuse it by name."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    # Floats come first, since an abstract class is slow to check.
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise InputError(f"{name} must be a number, not {value!r:.40}", setting=name)
     if not -LARGEST <= value <= LARGEST:  # type: ignore[operator]
         raise InputError(f"{name} must be finite and at most {LARGEST:g} in size, not {value!r:.40}", setting=name)

@@ -16,10 +16,11 @@ PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, n
 
 def read_reading(y: Any) -> float:
     """One reading. None, NaN, pandas' NA and a masked item are missing."""
-    if y is None or type(y).__name__ in ("NAType", "MaskedConstant"):
-        return math.nan
-    if not isinstance(y, Number | np.bool_) or isinstance(y, complex | np.complexfloating | np.timedelta64):
-        raise InputError(f"a reading must be a number or None, not {y!r:.40}")
+    if type(y) not in PLAIN_NUMBERS:  # which are spared these slow checks
+        if y is None or type(y).__name__ in ("NAType", "MaskedConstant"):
+            return math.nan
+        if not isinstance(y, Number) or isinstance(y, complex | np.complexfloating | np.timedelta64):
+            raise InputError(f"a reading must be a number or None, not {y!r:.40}")
     value: Any = y
     reading = math.inf if isinstance(y, int) and abs(y) > LARGEST else float(value)
     if abs(reading) > LARGEST:

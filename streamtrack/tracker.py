@@ -77,7 +77,6 @@ class Tracker(Detector):
         self.equip(Rule(above, below, model, confidence, lead, rearm, clear, clears, trend))
 
     def equip(self, rule: Rule) -> int:
-        self.takes_rows = rule.has_sensors
         self.screen: Screen | None = screen_for(rule.filter_model)
         self.filter: Filter = filter_for(rule.filter_model)
         if rule.directions > 0:
@@ -88,6 +87,9 @@ class Tracker(Detector):
         return 0
 
     # A reading's way.
+
+    def takes_rows(self) -> bool:
+        return self.alarm.rule.has_sensors
 
     def update_row(self, y: Any, t: Any, noise: Any) -> Any:
         if self.alarm.rule.has_sensors:
