@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import simdkalman
@@ -11,6 +12,7 @@ from harness import Comparison, best_time
 from river.drift import PageHinkley
 
 from streamtrack import Fleet, Model, Tracker
+from streamtrack.urgency import by_urgency
 
 MODELS = {"given": Model(0, 0.1, 1), "learned": None}
 MEMORY = """
@@ -24,7 +26,19 @@ print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split(
 """
 
 
+def ranking(keys: int = 200_000, readings: int = 10) -> Iterator[Comparison]:
+    rng = np.random.default_rng()
+    for name, rise in (("rising", 4.0), ("flat", 0.0)):
+        ys = rng.uniform(0, 60, keys) + np.linspace(0, 1, readings)[:, None] * rng.exponential(rise, keys)
+        fleet = Fleet(Tracker(above=100))
+        fleet.update_many(np.tile(np.arange(keys), readings), (ys + rng.normal(size=ys.shape)).ravel())
+        ours = best_time(partial(fleet.ranking, 10), 1)
+        every = best_time(partial(by_urgency, list(fleet.detectors.values()), None, None), 1)
+        yield Comparison(f"`ranking(10)` of {keys:,} keys, {name}", "a forecast for each", ours, every, target=10)
+
+
 def run() -> Iterator[Comparison]:
+    yield from ranking()
     rng = np.random.default_rng()
     names = [f"sensor-{i}" for i in range(100_000)]
     keys, ys = [names[i] for i in rng.integers(0, len(names), 10_000_000)], rng.standard_normal(10_000_000)

@@ -18,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from harness import Comparison, best_time
 
 from streamtrack import Model, Tracker
@@ -167,7 +168,7 @@ def mqtt_rows(folder: Path) -> Iterator[Comparison]:
                 counted = MESSAGES - MOST_PACKETS * (command is ours)
                 seconds.append((time.perf_counter() - started) / counted)
         peer = "paho and river `PageHinkley`, no state"
-        yield Comparison("`watch --state` on MQTT, JSON at QoS 1, per message", peer, seconds[0], seconds[1])
+        yield Comparison("`watch --state` on MQTT, JSON at QoS 1, per message", peer, seconds[0], seconds[1], target=1)
 
         sender = Client(CallbackAPIVersion.VERSION2)
         sender.on_socket_open = lambda _, __, sock: sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
@@ -192,6 +193,15 @@ def commit_rows(folder: Path) -> Iterator[Comparison]:
         few = commit(large, 100)
         yield Comparison("A commit of 100 keys among 200,000", "among 10,000", few, commit(small, 100), target=0.5)
         yield Comparison("The same", "a commit of all 200,000", few, commit(large, 200_000))
+
+    def step_and_commit(readings: int) -> float:
+        keys, draw = [f"s{key}" for key in range(1000)], np.random.default_rng().standard_normal
+        with SavedFleet(folder / f"after-{readings}.db", Tracker(above=90)) as saved:
+            saved.update_many(keys * readings, draw(len(keys) * readings))
+            return best_time(lambda: saved.update_many(keys, draw(len(keys))), repeats=5)
+
+    job = "A reading and a commit for 1,000 keys with full histories"
+    yield Comparison(job, "with none", step_and_commit(480), step_and_commit(5), target=1 / 1.5)
 
 
 def run() -> Iterator[Comparison]:

@@ -22,6 +22,7 @@ from streamtrack.adapters.spark import detect
 
 KEYS, CORES, BUCKETS = 50_000, 2, 256
 DENSE = 11  # rows a key in the batches that measure the cost of a row
+AGED_KEYS, AGE = 20_000, 480  # after so many readings a history is near its largest
 PEER = "one group a key"
 GIVEN = Tracker(above=6, model=Model(drift=0, volatility=0.1, noise=1))
 LEARNED = Tracker(above=6)
@@ -93,17 +94,28 @@ def costs(spark: Any, template: Tracker) -> dict[str, float]:
     return {"batch": sparse, "b": bucket, "k": key, "r": row, "s": measured[-1][1] / KEYS}
 
 
+def with_history(spark: Any) -> list[tuple[float, float]]:
+    """The seconds of a micro-batch and the bytes of a key, for young streams and for those whose history is full."""
+    shapes = [(AGED_KEYS, 5), *[(AGED_KEYS, 1)] * 3, (AGED_KEYS, AGE), *[(AGED_KEYS, 1)] * 3]
+    measured = micro_batches(spark, lambda readings: detect(readings, LEARNED, buckets=BUCKETS), shapes)
+    return [(seconds, size / AGED_KEYS) for seconds, size in (min(measured[1:4]), min(measured[5:]))]
+
+
 def run() -> Iterator[Comparison]:
     spark = start_cluster()
     jvm = spark.sparkContext._gateway.proc
     try:
         ours = {"given": costs(spark, GIVEN), "learned": costs(spark, LEARNED)}
+        young, aged = with_history(spark)
         # The peer gets a warm cluster, and its first micro-batch, which has no state to read: both favour it.
         (theirs, size), *_ = micro_batches(spark, lambda readings: group_a_key(readings, GIVEN), [(KEYS, 1)])
     finally:
         spark.stop()
         jvm.stdin.close()  # its signal to exit
         jvm.wait()
+    job = f"Spark, a micro-batch of {AGED_KEYS:,} keys with full histories"
+    yield Comparison(job, "with none", aged[0], young[0], target=1 / 1.5)
+    yield Comparison("A key's state there", "with none", aged[1], young[1], unit="B")
     group, peer = CORES * theirs / KEYS, f"{PEER}, given model"
     for model, cost in ours.items():
         job = f"Spark, {model} model"

@@ -5,9 +5,11 @@ import sys
 import tracemalloc
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from filterpy.kalman import KalmanFilter
 from harness import Comparison, best_time, per_reading
 from river.drift import ADWIN, PageHinkley
@@ -54,6 +56,34 @@ def one_at_a_time() -> Iterator[Comparison]:
     (early, early_size), (late, late_size) = near_level(PUBLISHED, 1000), near_level(PUBLISHED, 1_000_000)
     yield Comparison("The same at t = 1e6", "at t = 1e3", late, early, target=0.5)
     yield Comparison("Its saved state at t = 1e6", "at t = 1e3", late_size, early_size, "B", 0.5)
+
+
+def with_times(count: int = 200_000) -> Iterator[Comparison]:
+    """The peer takes no time, and is called from the same loop."""
+    ys, minutes = rng.standard_normal(count).tolist(), pd.date_range("2026-01-01", periods=count, freq="min")
+    columns = {
+        "a number": (60.0 * np.arange(count)).tolist(),
+        "a number, uneven": np.cumsum(rng.exponential(60, count)).tolist(),
+        "`datetime`": list(minutes.to_pydatetime()),
+        "pandas `Timestamp`": list(minutes),
+        "`Timestamp` in a time zone": list(minutes.tz_localize("UTC").tz_convert("Europe/Paris")),
+        "`datetime64`": list(minutes.as_unit("ns").to_numpy()),
+    }
+
+    def ours(ts: list[Any]) -> None:
+        update = Tracker(above=1e9).update
+        for y, t in zip(ys, ts, strict=True):
+            update(y, t)
+
+    def theirs(ts: list[Any]) -> None:
+        update = PageHinkley().update
+        for y, _ in zip(ys, ts, strict=True):
+            update(y)
+
+    for name, ts in columns.items():
+        times = [best_time(partial(job, ts), 5) / count for job in (ours, theirs)]
+        goal = 2.5 if name.startswith("a number") else 1.5
+        yield Comparison(f"`update`, learned, timed by {name}", "river `PageHinkley`", times[0], times[1], target=goal)
 
 
 def near_level(model: Model | None, age: int) -> tuple[float, int]:
@@ -110,6 +140,7 @@ def import_time(module: str) -> float:
 
 def run() -> Iterator[Comparison]:
     yield from one_at_a_time()
+    yield from with_times()
     yield from batch()
     yield Comparison(
         "`import streamtrack`", "`import numpy`", import_time("streamtrack"), import_time("numpy"), target=1 / 1.5

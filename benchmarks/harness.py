@@ -1,10 +1,13 @@
 """What every benchmark shares: timing a job beside its peer in the same run."""
 
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 # A small process starts the one to be measured, since a child's peak memory starts from that of its parent.
 MEASURE = """
@@ -56,9 +59,10 @@ def python(*arguments: object) -> list[str]:
     return [sys.executable, *map(str, arguments)]
 
 
-def measure(command: list[str]) -> tuple[float, float]:
-    """A process's seconds and peak megabytes."""
-    seconds, peak = map(float, subprocess.check_output(python("-c", MEASURE, *command)).split())
+def measure(command: list[str], given: Path | str = os.devnull) -> tuple[float, float]:
+    """A process's seconds and peak megabytes. It is `given` this file as its standard input."""
+    with open(given, "rb") as source:
+        seconds, peak = map(float, subprocess.check_output(python("-c", MEASURE, *command), stdin=source).split())
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
@@ -66,6 +70,23 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     print(f"\n{title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(f'{v:.2f}' if isinstance(v, float) else str(v) for v in row)} |", flush=True)
+
+
+def show(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*names: str) -> None:
+    print(f"\n| {' | '.join(names)} |\n|{' --- |' * len(names)}")
+
+
+def loop(update: Callable[..., object], *columns: Any) -> None:
+    if len(columns) == 1:
+        for y in columns[0]:
+            update(y)
+    else:
+        for row in zip(*columns, strict=True):
+            update(*row)
 
 
 def amount(value: float, unit: str) -> str:

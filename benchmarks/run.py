@@ -1,7 +1,7 @@
 """Run every `bench_*.py` here, or those named, and print one Markdown table: `python benchmarks/run.py tracker`.
 
 Each of those files has a function `run()` that yields `harness.Comparison` rows. The name `sweep` prints the wide
-tables of sweep.py. With no names it runs everything.
+tables of sweep.py, and `sweep_features` only its last ones. With no names it runs everything.
 """
 
 import sys
@@ -22,9 +22,9 @@ def compare(names: list[str]) -> None:
 
 def main(names: list[str]) -> None:
     every = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-    if not names or "sweep" in names:
-        import_module("sweep").main()
-    if chosen := [name for name in names or every if name != "sweep"]:
+    for sweep in [name for name in names or ["sweep"] if name.startswith("sweep")]:
+        import_module(sweep).main()
+    if chosen := [name for name in names or every if not name.startswith("sweep")]:
         compare(chosen)
 
 

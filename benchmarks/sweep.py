@@ -17,7 +17,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from harness import amount, best_time, measure, python
+import sweep_features
+from harness import amount, best_time, heading, loop, measure, python, show
 
 import streamtrack
 import streamtrack.adapters
@@ -43,23 +44,6 @@ COMMANDS = {
     "evaluate": ["--above", 5, "--reference", "x"],
 }
 rng = np.random.default_rng()
-
-
-def show(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def heading(*names: str) -> None:
-    print(f"\n| {' | '.join(names)} |\n|{' --- |' * len(names)}")
-
-
-def loop(update: Callable[..., object], *columns: Any) -> None:
-    if len(columns) == 1:
-        for y in columns[0]:
-            update(y)
-    else:
-        for row in zip(*columns, strict=True):
-            update(*row)
 
 
 def library_jobs(size: int) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -171,6 +155,7 @@ def main() -> None:
     commands()
     library()
     awkward()
+    sweep_features.main()
 
 
 if __name__ == "__main__":
