@@ -85,6 +85,9 @@ class Analogues(Futures):
         self.now = self.pattern.place_at(age)
         self.base = self.pattern.trend_at(self.now)
         self.residual = estimate - self.pattern.origin - self.base - self.pattern.seasonal(self.now)
+        # The trend takes some blocks to show a jump.
+        jump = self.pattern.unprecedented(self.pattern.beyond_slip(self.now, self.residual))
+        self.base, self.residual = self.base + jump, self.residual - jump
         self.clean = self.pattern.cleanness(noise)
         varies = (1 - self.clean) * (1 - self.pattern.exactness())
         self.height_variance = varies * SCALE_OF_SEASONS * SCALE_OF_SEASONS * self.pattern.seasonal_variance

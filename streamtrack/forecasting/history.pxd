@@ -42,6 +42,7 @@ cdef class Recent(Blocks):
     cdef void forget(self, Py_ssize_t rows) noexcept
     @cython.locals(row=Py_ssize_t)
     cdef double furthest(self, int side, Py_ssize_t rows) noexcept
+    cdef inline double reach(self, Py_ssize_t row, int side) noexcept
     cdef double middle(self, Py_ssize_t row) noexcept
     @cython.locals(row=Py_ssize_t, lag=Py_ssize_t)
     cdef double short_cycle(self, Py_ssize_t column) noexcept

@@ -167,11 +167,16 @@ class Recent(Blocks):
         high: float = self.cells[3 * row + 2]
         return 0.5 * (low + high)
 
+    def reach(self, row: int, side: int) -> float:
+        """A block's highest estimate, or for a negative side its lowest, negated."""
+        reach: float = self.cells[3 * row + 2] if side > 0 else -self.cells[3 * row + 1]
+        return reach
+
     def furthest(self, side: int, rows: int) -> float:
-        """The highest estimate of so many latest blocks, or for a negative side the lowest, negated."""
+        """The greatest `reach` of so many latest blocks."""
         furthest = -INFINITY
         for row in range(self.size - rows, self.size):
-            furthest = max(furthest, self.cells[3 * row + 2] if side > 0 else -self.cells[3 * row + 1])
+            furthest = max(furthest, self.reach(row, side))
         return furthest
 
     def short_cycle(self, column: int) -> float:

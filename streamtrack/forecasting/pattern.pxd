@@ -3,12 +3,14 @@ from streamtrack.forecasting.history cimport History, Life, Recent
 from streamtrack.forecasting.seasons cimport Season, Series
 from streamtrack.forecasting.trend cimport Trend
 
-cdef Py_ssize_t LONG_SEARCH, LONG, LATELY, SLIP
+cdef Py_ssize_t LONG_SEARCH, LONG, LONG_IF_EXPECTED, LATELY, SLIP
 cdef double NAN, INFINITY, EDGE, FAINT, LONG_ERROR, SLOW_MEMORY, PERSISTENCE, ACTIVITY_MEMORY
 cdef double CLEAN_SEASONS, CLEANEST_SEASONS, CLEAN_NOISE, CLEANEST_NOISE, EXACT_SEASONS
 
 @cython.locals(i=Py_ssize_t, series=Series)
 cpdef Series series_of(object values)
+@cython.locals(i=Py_ssize_t)
+cdef double wave_variance(Series series, double period) noexcept
 
 
 @cython.final
@@ -20,7 +22,7 @@ cdef class LongSeason:
 @cython.final
 cdef class Pattern:
     cdef readonly double start, width, origin, spread, seen, mean_slope, seasonal_variance, seasonal_share
-    cdef double per_block, edge, decay, persistence
+    cdef double per_block, edge, lowest, highest, decay, persistence
     cdef readonly Py_ssize_t size, wrap
     cdef readonly long long changes
     cdef Series middles, lows, highs, unfollowed, slow, activity
@@ -43,11 +45,12 @@ cdef class Pattern:
     @cython.locals(i=Py_ssize_t, before=double, total=double, slow=double)
     cdef int measure_activity(self) except -1
     cdef void straddle_break(self, Py_ssize_t i) noexcept
+    cdef double unprecedented(self, double residual) noexcept
     cdef double exactness(self) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef Py_ssize_t slip_at(self, double place) noexcept
     @cython.locals(k=Py_ssize_t, slip=Py_ssize_t, low=double, high=double)
-    cdef void forgive_slip(self, Py_ssize_t i) noexcept
+    cdef double beyond_slip(self, double place, double residual) noexcept
     cdef double cleanness(self, double noise) noexcept
     cpdef double place_at(self, double age) noexcept
     cpdef double trend_at(self, double place) noexcept

@@ -9,19 +9,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from cython.cimports.libc.math import fabs, floor, isnan, log, sqrt
+from cython.cimports.libc.math import cos, fabs, floor, isnan, log, pi, sin, sqrt
 
 from streamtrack.forecasting.history import History, Life, Recent
-from streamtrack.forecasting.seasons import Season, Series, find_periods, season_of, with_given
+from streamtrack.forecasting.seasons import Season, Series, find_periods, same_period, season_of, with_given
 from streamtrack.forecasting.trend import Trend
 
 NAN, INFINITY = float("nan"), float("inf")
 CALENDAR = (86400.0, 604800.0, 31556952.0)  # a day, a week and a year are likely wherever times are dates
 SEARCHED_AT = (0, 18, 28, 42, 64, 96, 128, 180, 256, 384)  # blocks
-LONG_SEARCH, LONG = 96, 200  # the blocks of `Life` that a search needs, and the recent blocks that make a season long
-FAINT = (
-    0.1  # of the recent blocks' variance. Life's blocks beat against a short cycle, which looks like a faint long one
-)
+LONG_SEARCH = 96  # the blocks of `Life` that a search needs
+# A season of more recent blocks does not repeat often enough in them to be found. One that is expected needs less.
+LONG, LONG_IF_EXPECTED = 155, 220
+# Life's blocks beat against a short cycle, which looks like a long one with under this share of the variance.
+FAINT = 0.1
 # The groups of blocks that a trend is fitted to, and the odds beforehand that it slopes: for a forecast, where a slope
 # that is chance costs more than one that is missed, and for a user who has said that there is a trend.
 FORECAST_GROUPS, FORECAST_SLOPE_ODDS, TREND_GROUPS, TREND_SLOPE_ODDS = 40, 0.1, 64, 1.0
@@ -41,23 +42,37 @@ def last_search(size: int) -> int:
 
 
 class LongSeason:
-    """A cycle that is too long for the recent blocks, such as the year of hourly readings. It is found in `Life`."""
+    """A cycle that is too long for the recent blocks, such as the year of hourly readings. It is found in `Life`.
 
-    def __init__(self, life: Life, given: Sequence[float], likely: Sequence[float], shortest: float) -> None:
+    `block` is the width of a recent block.
+    """
+
+    def __init__(self, life: Life, given: Sequence[float], likely: Sequence[float], block: float) -> None:
         ages, means = life.table()[: last_search(life.size)].T
         self.start, self.width = ages[0], np.ptp(ages) / (len(ages) - 1)
         self.season: Season | None = None
-        if not self.width * len(ages) > 2 * shortest:
+        if not self.width * len(ages) > 2 * LONG * block:
             return
         series = series_of(np.interp(self.start + self.width * np.arange(len(ages)), ages, means - means[0]))
-        given, likely = [p / self.width for p in given if p > shortest], [p / self.width for p in likely]
-        period, bins = max(find_periods(series, given, likely), default=(0.0, 0))
-        if period * self.width > shortest:
-            series.remove_line()
+        shortest, reached = LONG * block / self.width, LONG_IF_EXPECTED * block / self.width
+        given, likely = [p / self.width for p in given], [p / self.width for p in likely]
+        period, bins = max(find_periods(series, [p for p in given if p > reached], likely), default=(0.0, 0))
+        series.remove_line()
+        if period > shortest and period not in given:  # one with no wave of its own is several cycles of a shorter one
+            variance = Season(series, period, bins).variance
+            waves = [period / k for k in (1, 2, 3) if wave_variance(series, period / k) >= FAINT * variance]
+            period = max(waves, default=0.0)
+        if period > shortest and not same_period(period, [p for p in given + likely if p <= reached], series.size):
             self.season = season_of(series, period, bins)
-            # One with no wave of its own length is only several cycles of a shorter season.
-            if period not in given and Season(series, period, 3).variance < FAINT * self.season.variance:
-                self.season = None
+
+
+def wave_variance(series: Series, period: float) -> float:
+    """Of the sine wave of this period in a series without gaps."""
+    along = across = 0.0
+    for i in range(series.size):
+        along += series.values[i] * cos(2 * pi * i / period)
+        across += series.values[i] * sin(2 * pi * i / period)
+    return 2 * (along * along + across * across) / (series.size * series.size)
 
 
 def series_of(values: Any) -> Series:
@@ -112,7 +127,7 @@ class Pattern:
         if earlier is not None and earlier.long_key == self.long_key:
             self.found_long = earlier.found_long
         elif wanted:
-            self.found_long = LongSeason(life, history.seasons, CALENDAR if history.dated else (), LONG * self.width)
+            self.found_long = LongSeason(life, history.seasons, CALENDAR if history.dated else (), self.width)
         self.long = None if self.found_long is None else self.found_long.season
         if (
             self.long is not None
@@ -169,7 +184,7 @@ class Pattern:
         self.edge = EDGE * distances / max(self.seen, 1.0)
         for i in range(self.size):
             if fabs(self.middles.values[i]) > self.edge:
-                self.forgive_slip(i)
+                self.middles.values[i] = self.beyond_slip(i, self.middles.values[i])
             squares += 0.0 if isnan(self.middles.values[i]) else self.middles.values[i] * self.middles.values[i]
         self.spread = sqrt(squares / max(self.seen, 1.0))
         self.seasonal_share = self.seasonal_variance / (self.seasonal_variance + self.spread * self.spread + 1e-300)
@@ -189,12 +204,12 @@ class Pattern:
                 return SLIP
         return 0
 
-    def forgive_slip(self, i: int) -> None:
-        """A block that reads like the season beside it shows an edge that came early or late, and no other height."""
-        value, low, high, slip = self.middles.values[i] + self.main_seasonal(i), INFINITY, -INFINITY, self.slip_at(i)
+    def beyond_slip(self, place: float, residual: float) -> float:
+        """What is left of a residual, if an edge of the season may have come early or late."""
+        value, low, high, slip = residual + self.main_seasonal(place), INFINITY, -INFINITY, self.slip_at(place)
         for k in range(-slip, slip + 1):
-            low, high = min(low, self.main_seasonal(i + k)), max(high, self.main_seasonal(i + k))
-        self.middles.values[i] = value - min(max(value, low), high)
+            low, high = min(low, self.main_seasonal(place + k)), max(high, self.main_seasonal(place + k))
+        return value - min(max(value, low), high)
 
     def prepare_replay(self) -> int:
         """Fill the gaps from a cycle earlier, and part the residuals into a slow average and a rest that decays."""
@@ -224,10 +239,14 @@ class Pattern:
     def measure_activity(self) -> int:
         """A slow average of how far the value moves in a block, against the usual: from -2 when still, to 2."""
         self.activity, total, before = Series(), 0.0, 0.0
+        self.lowest = self.highest = 0.0  # of the residuals, before the latest ones
         for i in range(self.size):
-            middle = 0.5 * (self.highs.values[i] + self.lows.values[i]) - self.main_seasonal(i)
-            self.activity.values[i] = self.highs.values[i] - self.lows.values[i] + fabs(middle - before)
-            total, before = total + self.activity.values[i], middle
+            season = self.main_seasonal(i)
+            low, high = self.lows.values[i] - season, self.highs.values[i] - season
+            self.activity.values[i] = high - low + fabs(0.5 * (low + high) - before)
+            total, before = total + self.activity.values[i], 0.5 * (low + high)
+            if i < self.size - self.size // LATELY:
+                self.lowest, self.highest = min(self.lowest, low), max(self.highest, high)
         usual = slow = total / max(self.size, 1) + 1e-300
         pace = 1 / max(ACTIVITY_MEMORY * self.size, 1.0)
         for i in range(self.size):
@@ -275,6 +294,11 @@ class Pattern:
         by_noise = (noise_share - CLEAN_NOISE) / (CLEANEST_NOISE - CLEAN_NOISE)
         by_seasons = (self.seasonal_share - CLEAN_SEASONS) / (CLEANEST_SEASONS - CLEAN_SEASONS)
         return min(max(by_noise, 0.0), 1.0) * min(max(by_seasons, 0.0), 1.0)
+
+    def unprecedented(self, residual: float) -> float:
+        """The part of a residual that is far beyond all earlier ones. Nothing has shown that it will fade."""
+        reach = self.highest - self.lowest
+        return residual - min(max(residual, self.lowest - reach), self.highest + reach)
 
     def exactness(self) -> float:
         """From 0 to 1, how plainly each cycle is a copy of the last, as those of a scheduled job are."""

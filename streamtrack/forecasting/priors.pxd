@@ -2,7 +2,7 @@ cimport cython
 from streamtrack.forecasting.history cimport Recent
 
 cdef double FORESIGHT, FIRST_FORESIGHT, HALF_SEEN, TOWARD, STEADY_ONSET, CHANGING_ONSET, DOUBLING, ROUNDING
-cdef double BEHIND, SURE, USUAL_SPREAD, SHORT_LIVED, FALLEN_BACK, TURNS_AGAIN, PAST_TURN, TURN_SPREAD, FURTHER, UNTRODDEN, SETBACK_NOISE
+cdef double BEHIND, SURE, USUAL_SPREAD, SHORT_LIVED, FALLEN_BACK, INFINITY, TURN_SCATTER, PAST_TURN, TURN_SPREAD, FURTHER, UNTRODDEN, SETBACK_NOISE
 
 
 @cython.locals(weight=double, mean=double, variance=double, drift=double, rate=double, drift_variance=double,
@@ -14,3 +14,6 @@ cpdef list with_long_run(list components, double usual, double trust, double pla
 
 @cython.locals(row=Py_ssize_t)
 cpdef double lasting(Recent recent, double estimate, double slope, double noise, double side, double room) noexcept
+
+@cython.locals(row=Py_ssize_t, toward=int, falling=bint, low=double, high=double, extreme=double, highest=double, lowest=double)
+cpdef double turns_before(Recent recent, double estimate, double noise, double side, double room) noexcept

@@ -9,6 +9,7 @@ from cython.cimports.libc.math import erfc, exp, fabs, isnan, sqrt
 from streamtrack.filters.base import Component
 from streamtrack.forecasting.history import Recent
 
+INFINITY = float("inf")
 # Wear often speeds up before the readings can show it, so a forecast weighs the modes that grow this much more. A few
 # readings fit some growth by chance, and far ahead any growth outruns all else: hence their weight at first.
 FORESIGHT, FIRST_FORESIGHT, HALF_SEEN = 5.0, 0.2, 40.0  # half of it is reached after so many readings
@@ -25,9 +26,10 @@ BEHIND, SURE, USUAL_SPREAD = 0.5, 0.1, 0.6
 SHORT_LIVED, FALLEN_BACK = 0.15, 0.35
 FURTHER = 0.45  # of that range: how much further a passing slope goes, as often as not
 UNTRODDEN = 8.0  # the way counts in full once an eighth of it is beyond that range
-# The chance that it turns where it has fallen back from before (Laplace's rule), until it is past there by this share.
-TURNS_AGAIN, PAST_TURN = 2 / 3.0, 0.15
-TURN_SPREAD = 0.3  # of the range: the next turn may come up to this much further on
+# After n falls from about the same height, it turns there again with the chance (n + 1) / (n + 2), by Laplace's rule.
+# The next turn may come further on by this share of the range over n^2, and by this many times the turns' own range.
+TURN_SPREAD, TURN_SCATTER = 0.3, 2.0
+PAST_TURN = 0.5  # of that spread: once the value is this far past the highest turn, the turns say nothing
 SETBACK_NOISE = 3.0  # standard deviations of a reading, which the estimate may fall back by for no reason
 
 
@@ -81,23 +83,53 @@ def lasting(recent: Recent, estimate: float, slope: float, noise: float, side: f
     ranged so far, as in Gott's rule:    P(it goes further than d) = reach^2 / (reach^2 + d^2)
     """
     lowest = highest = side * estimate
-    fall = turn = 0.0  # the largest against that side, and where it began. The blocks are read from the latest back
+    fall = 0.0  # the largest against that side. The blocks are read from the latest back
     for row in range(recent.size - 1, -1, -1):
         value = side * recent.middle(row)
         if not isnan(value):
             lowest, highest = min(lowest, value), max(highest, value)
-            if value - lowest > fall:
-                fall, turn = value - lowest, value
+            fall = max(fall, value - lowest)
     extent, rise = highest - lowest, side * estimate - lowest
     if not (extent > 0 and room > 0):
         return 1.0
     passing = max(fall - SETBACK_NOISE * noise, 0.0) / (FALLEN_BACK * extent) - 1
-    not_yet = min(max(1 - (side * estimate - turn) / (PAST_TURN * extent), 0.0), 1.0)
-    turns_again = TURNS_AGAIN * min(max(passing, 0.0), 1.0) * not_yet
     if side * slope > 0:
         passing = passing + SHORT_LIVED * (recent.size + 1) * recent.width * side * slope / (rise + 1e-300)
     reach = FURTHER * extent
     # It may well go where it has been.
     untrodden = max(side * estimate + room - highest, 0.0)
-    way, turns = min(room, UNTRODDEN * untrodden), turns_again * min(untrodden / (TURN_SPREAD * extent), 1.0)
-    return (1 - turns) * (1 - min(max(passing, 0.0), 1.0) * way * way / (way * way + reach * reach))
+    way = min(room, UNTRODDEN * untrodden)
+    return 1 - min(max(passing, 0.0), 1.0) * way * way / (way * way + reach * reach)
+
+
+def turns_before(recent: Recent, estimate: float, noise: float, side: float, room: float) -> float:
+    """The chance that the value turns where it has fallen back from before, short of `room` toward `side`."""
+    now, toward = side * estimate, 1 if side > 0 else -1
+    extent = max(recent.furthest(toward, recent.size), now) + max(recent.furthest(-toward, recent.size), -now)
+    if not (extent > 0 and room > 0):
+        return 0.0
+    setback = FALLEN_BACK * extent + SETBACK_NOISE * noise
+    falling, extreme, top, turns, deepest, highest, lowest = False, -INFINITY, 0.0, 0.0, 0.0, -INFINITY, INFINITY
+    for row in range(recent.size + 1):
+        low = high = now
+        if row < recent.size:
+            low, high = -recent.reach(row, -toward), recent.reach(row, toward)
+        if isnan(high):
+            continue
+        if falling and low > extreme + setback:
+            falling, extreme = False, high
+        elif falling:
+            extreme = min(extreme, low)
+            deepest = max(deepest, top - extreme)
+        elif high < extreme - setback:
+            falling, top, extreme, turns = True, extreme, low, turns + 1
+            highest, lowest, deepest = max(highest, top), min(lowest, top), max(deepest, top - extreme)
+        else:
+            extreme = max(extreme, high)
+    if turns == 0:
+        return 0.0
+    spread = TURN_SPREAD * extent / (turns * turns) + TURN_SCATTER * (highest - lowest) + SETBACK_NOISE * noise
+    plain = min(max((deepest - SETBACK_NOISE * noise) / (FALLEN_BACK * extent) - 1, 0.0), 1.0)
+    not_yet = min(max(1 - (now - highest) / (PAST_TURN * spread), 0.0), 1.0)
+    untrodden = max(now + room - max(recent.furthest(toward, recent.size), now), 0.0)
+    return (turns + 1) / (turns + 2) * plain * not_yet * min(untrodden / spread, 1.0)

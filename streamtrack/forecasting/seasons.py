@@ -285,3 +285,7 @@ def best_period(series: Series, likely: list[float], known: list[float]) -> tupl
 def slip(period: float, others: list[float], size: int) -> float:
     """By how many cycles the nearest other period slips against this one, over the whole series."""
     return min([fabs(size / period - size / other) for other in others], default=size)
+
+
+def same_period(period: float, others: list[float], size: int) -> bool:
+    return slip(period, others, size) < SAME

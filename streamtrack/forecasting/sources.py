@@ -63,9 +63,12 @@ def forecast_of(
     sources: list[Futures] = [modes]
     if history is not None and source.has_free_drift():
         slope, noise = source.drift_now(), source.learned_noise()
-        modes.weight = priors.lasting(history.recent, source.mean, slope, noise, side, room)
+        goes_on = 1 - priors.turns_before(history.recent, source.mean, noise, side, room)
+        modes.weight = goes_on * priors.lasting(history.recent, source.mean, slope, noise, side, room)
         if pattern is not None and modes.alive > 0:
             add_past(sources, pattern, rule, source, history.life.per_block * history.life.size)
+            if len(sources) > 1 and pattern.is_on_new_line():  # their slope is then that of one more rise
+                sources[1].weight *= goes_on
     alive, out_of_range = modes.alive, False
     for forecaster in FORECASTERS:
         futures = forecaster(rule, source, screen, history)

@@ -1,4 +1,5 @@
 from math import ceil as ceil
+from math import cos as cos
 from math import erfc as erfc
 from math import exp as exp
 from math import expm1 as expm1
@@ -8,4 +9,5 @@ from math import isnan as isnan
 from math import log as log
 from math import log1p as log1p
 from math import pi as pi
+from math import sin as sin
 from math import sqrt as sqrt
