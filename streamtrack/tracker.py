@@ -15,6 +15,7 @@ from streamtrack.filters.base import Belief, Filter
 from streamtrack.filters.directions import Directions
 from streamtrack.filters.own_noise import step_with_noise
 from streamtrack.filters.screen import Screen
+from streamtrack.fitting.blocks import check_blocks
 from streamtrack.forecasting.forecast import Forecast
 from streamtrack.forecasting.history import History, history_from
 from streamtrack.forecasting.lingering import review_lingering
@@ -450,6 +451,7 @@ class Tracker(Detector):
             self.screen.check_state()
         if self.history is not None:
             self.history.check_state()
-        if self.alarm.rule.directions > 0:
-            self.filter.wear_directions().check_state()
+            if self.alarm.rule.wear is not None:
+                check_blocks(*self.history.life.means())
+        self.filter.check_state()
         self.follow_trend()

@@ -75,6 +75,9 @@ class Filter:
     def provide(self, parts: Collection[str]) -> None:
         """As `Detector.provide`."""
 
+    def check_state(self) -> None:
+        """As `Detector.check_state`."""
+
     def components(self) -> list[Component]:
         """The ways the future may go. The weights sum to 1."""
         raise NotImplementedError

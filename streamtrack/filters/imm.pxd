@@ -9,7 +9,7 @@ ctypedef double PerMode[ROOM]  # Cython 3.1 takes no named size in `locals`
 cdef Py_ssize_t CAPACITY
 cdef double MEMORY, SAMPLE_AFTER_JUMP, HEAD_START, LONGEST_GROWTH, LINGERS_FOR, FADED_AFTER, BETWEEN_MODES, LEAST_PROBABILITY
 cdef double FEWEST_CHANGES, SCALE_RATIO
-cdef double SURE_DRIFT, YOUNG_SURE_DRIFT, FEWEST_FOR_DRIFT, MOST_SQUARED, TINY
+cdef double SURE_DRIFT, YOUNG_SURE_DRIFT, FEWEST_FOR_DRIFT, MOST_SQUARED, SUM_ROUNDING, TINY
 
 
 @cython.final
@@ -26,6 +26,8 @@ cdef class Bank:
     cdef public double least_scale, changes, change_total, change_squares
     cdef public bint errors_linger
 
+    @cython.locals(j=Py_ssize_t)
+    cpdef check_state(self)
     @cython.locals(j=Py_ssize_t, modes=ModeSet)
     cpdef void start(self, double level, double variance, double scale, double slope, double interval) noexcept
     @cython.locals(j=Py_ssize_t, modes=ModeSet)

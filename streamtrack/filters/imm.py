@@ -28,6 +28,7 @@ LEAST_PROBABILITY = 0.002  # a forecast leaves out modes under this, to save tim
 # A drift is sure from this many squared standard errors, and more over the squared readings while the scale is not.
 SURE_DRIFT, YOUNG_SURE_DRIFT, FEWEST_FOR_DRIFT = 9.0, 3000.0, 6.0
 MOST_SQUARED = 1e4  # the largest normalised innovation squared that counts, which keeps its 16th power finite
+SUM_ROUNDING = 1e-6  # far more than floating point takes the sum of the probabilities from 1
 TINY = 1e-150  # the least scale
 
 
@@ -57,6 +58,13 @@ class Bank:
     def table(self, checksum: int) -> None:
         if checksum != self.modes.checksum:
             raise ValueError("the bank was saved with other modes")
+
+    def check_state(self) -> None:
+        total, least = 0.0, 0.0
+        for j in range(self.modes.size):
+            total, least = total + self.probability[j], min(least, self.probability[j])
+        if least < 0 or not fabs(total - 1) < SUM_ROUNDING:
+            raise ValueError("the modes' probabilities are no distribution")
 
     def start(self, level: float, variance: float, scale: float, slope: float, interval: float) -> None:
         """Begin at a level. A negative variance says that it is a reading. `scale` and `slope` are rough sizes."""

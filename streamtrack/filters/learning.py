@@ -78,6 +78,11 @@ class LearningFilter(Filter):
     def provide(self, parts: Collection[str]) -> None:
         self.ties = Ties() if "ties" in parts else None
 
+    def check_state(self) -> None:
+        self.bank.check_state()
+        if self.directions is not None:
+            self.directions.check_state()
+
     # Time.
 
     def unit(self) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamtrack.clock import Floats
+from streamtrack.errors import LARGEST
 
 
 class Readings(NamedTuple):
@@ -31,3 +32,9 @@ class Readings(NamedTuple):
         counts = np.add.reduceat(self.counts, starts)
         values = np.add.reduceat(self.values * self.counts[:, None], starts) / counts[:, None]
         return type(self)(np.add.reduceat(self.ages * self.counts, starts) / counts, values, counts)
+
+
+def check_blocks(ages: Floats, values: Floats, counts: Floats) -> None:
+    """Raise ValueError for loaded block means that no readings could give: a population cannot be fitted to them."""
+    if not ((np.abs(ages) <= 2 * LARGEST).all() and np.isfinite(values).all() and (counts > 0).all()):
+        raise ValueError("a block of the unit's life is no mean of readings")

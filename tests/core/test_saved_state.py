@@ -4,6 +4,7 @@ import contextlib
 import json
 from array import array
 
+import fleets
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from streamtrack import InputError, Model, Tracker, state
 from streamtrack.changepoint import ChangeDetector
+from streamtrack.fit import fit
 from streamtrack.state import codec
 
 
@@ -57,6 +59,23 @@ def with_field(data, part, name, *items):
 def test_a_count_that_would_index_outside_is_refused(held):
     with pytest.raises(InputError, match="damaged"):
         Tracker.from_bytes(with_field(saved(), "window", "count", held))
+
+
+@pytest.mark.parametrize("probability", [np.nan, 0.0, -1e200])
+def test_mode_probabilities_that_are_no_distribution_are_refused(probability):
+    with pytest.raises(InputError, match="damaged"):
+        Tracker.from_bytes(with_field(saved(), "bank", "probability", *[probability] * 16))
+
+
+@pytest.mark.parametrize(("place", "number"), [(0, np.nan), (1, np.nan), (0, 1e250)])
+def test_an_impossible_block_in_the_life_of_a_worn_unit_is_refused(place, number):
+    tracker = Tracker(above=1, model=fit(**fleets.columns(fleets.worn("knee", 4))).model)
+    tracker.update_many(np.linspace(0, 0.3, 150))
+    blocks = tracker.history.life_blocks
+    blocks[place] = number
+    tracker.history.life_blocks = blocks
+    with pytest.raises(InputError, match="damaged"):
+        Tracker.from_bytes(tracker.to_bytes())
 
 
 def test_fields_are_restored_by_name_and_not_by_place():
