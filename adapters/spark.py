@@ -23,11 +23,11 @@ from pyspark.sql import functions as sql
 
 from streamtrack import state
 from streamtrack.batch import Batch, Keys, extras_of
+from streamtrack.changepoint import ChangeEvent
 from streamtrack.clock import DATES, DATETIMES, NUMBERS, Clock, Timeline, read_time
 from streamtrack.errors import LARGEST, InputError, number
 from streamtrack.fleet import Fleet
 from streamtrack.ordering import ReorderBuffer, Verdict
-from streamtrack.rows import sensors_of
 from streamtrack.state import codec
 from streamtrack.tracker import Tracker
 
@@ -83,7 +83,7 @@ def detect(
         keys, key_type = _column(readings, key, "text or whole numbers", types.StringType, types.IntegralType)
     dated = types.TimestampType, types.TimestampNTZType, types.DateType
     times, time_type = _column(readings, time, "numbers, timestamps or dates", types.NumericType, *dated)
-    sensors, numeric = sensors_of(fleet.template), (types.NumericType, types.BooleanType)
+    sensors, numeric = fleet.template.sensors(), (types.NumericType, types.BooleanType)
     names = [value] if sensors is None or sensors.projection is None else [*sensors.names]
     names += sensors.condition_names if sensors else ()
     values, *others = (_column(readings, name, "numbers", *numeric)[0] for name in names)
@@ -263,7 +263,7 @@ class _Run:
         codes, names = np.asarray(coded.indices), coded.dictionary.to_pylist()
         ts, ys = np.asarray(rows["time"]), np.asarray(rows["reading"])
         extras = None
-        if sensors_of(self.job.template) is not None:
+        if self.job.template.sensors() is not None:
             table = np.column_stack([ys, *(rows[name] for name in rows.column_names if name.startswith("more"))])
             extras, ys = extras_of(len(ys), sensors=table), np.where((np.abs(table) > LARGEST).any(axis=1), np.inf, ys)
         batch = Batch(ys, Timeline(ts, self.job.clock), Keys(codes, names), extras=extras)
@@ -294,7 +294,7 @@ class _Run:
             self.set_aside(CLOCK_STEP, verdict.kept[verdict.kept.steps])
         for event in self.fleet.update_batch(verdict.kept):
             row = {field: getattr(event, field, None) for field in self.job.columns}
-            if hasattr(event, "interval"):
+            if isinstance(event, ChangeEvent):
                 row["earliest"], row["latest"] = event.interval
             self.found.append(row | {field: read_time(row[field])[0] for field in TIME_FIELDS if field in row})
 

@@ -40,6 +40,7 @@ class Detector:
     """Takes readings one at a time and sometimes returns an event."""
 
     KIND = ""  # its name in saved state
+    TAKES_EXTRAS = False  # a reading's own noise and renewals, through `take` and `start_again`
     STATE = state.fields("now", "count")
     TRACED = state.fields()  # the names of what `record` writes
 
@@ -79,6 +80,10 @@ class Detector:
         fresh = self.from_settings(self.settings())
         fresh.key = key
         return fresh
+
+    def sensors(self) -> Any:
+        """The `Sensors` that make up a reading, or None where that is one number."""
+        return None
 
     def parts(self) -> dict[str, Any]:
         """The objects that hold its state now, by name."""

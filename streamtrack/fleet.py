@@ -14,7 +14,7 @@ from streamtrack.clock import NUMBERS, Clock, Duration, Time, read_duration, rea
 from streamtrack.detector import Detector
 from streamtrack.errors import InputError, at_index, number
 from streamtrack.readings import dated_index, read_readings, sliceable
-from streamtrack.rows import batch_of, reduced, run_rows, sensors_of
+from streamtrack.rows import batch_of, reduced, run_rows
 from streamtrack.standing import Standing, rank
 from streamtrack.tracker import Tracker
 
@@ -45,7 +45,7 @@ class Fleet:
         for detector in (template, *(templates or {}).values()):
             if not isinstance(detector, Detector) or detector.TRACED != template.TRACED:
                 raise InputError(f"templates must be trackers or change detectors of one kind, not {detector!r:.60}")
-            if sensors_of(detector) != sensors_of(template):
+            if detector.sensors() != template.sensors():
                 raise InputError("the models of a fleet's templates must read the same sensors")
         self.template: Any = template
         self.templates: dict[Any, Any] = dict(templates or {})
@@ -85,7 +85,7 @@ class Fleet:
         Without `ts`, a pandas series of readings with an index of dates has those for its times. `noise`, `renewed` and
         a table of sensors are as in `Tracker.update_many`.
         """
-        if noise is not None or renewed is not None or sensors_of(self.template) is not None:
+        if noise is not None or renewed is not None or self.template.sensors() is not None:
             return self.update_batch(replace(batch_of(self.template, ys, ts, noise, renewed), keys=read_keys(keys)))
         ts = dated_index(ys) if ts is None else ts
         times = None if ts is None else read_times(sliceable("times", ts))
@@ -104,7 +104,7 @@ class Fleet:
         seconds = None if batch.times is None else batch.times.seconds
         clock = NUMBERS if batch.times is None else batch.times.clock
         steps = None if batch.steps is None or seconds is None else batch.steps.astype(np.uint8).data
-        plain = batch.extras is None and sensors_of(self.template) is None
+        plain = batch.extras is None and self.template.sensors() is None
         rows = None if plain or not len(batch) else reduced(self.template, batch)
         members = self.enlist(codes.data, keys.names, _view(seconds), steps, clock)
         if rows is not None:

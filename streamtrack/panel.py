@@ -26,7 +26,7 @@ class Panel(Detector):
     [['high'], ['full']]
     """
 
-    KIND = "Panel"
+    KIND, TAKES_EXTRAS = "Panel", True
     STATE = (*Detector.STATE, "timed")
 
     def __init__(self, templates: Mapping[str, Any], key: Any = None) -> None:
@@ -117,10 +117,9 @@ class Panel(Detector):
     def renew(self) -> list[Any] | None:
         return None if self.clock is None else self.start_again(self.now)
 
-    @property
-    def model(self) -> Any:
-        """That of its first tracker, by which a fleet knows what sensors all of them read."""
-        return next((tracker.model for tracker in self.trackers().values()), None)
+    def sensors(self) -> Any:
+        """Those of its first tracker, which all of them read."""
+        return next((tracker.sensors() for tracker in self.trackers().values()), None)
 
     def admit_all(self, members: list[Any], t: float) -> int:
         """Hand on the panel's clock. A rule that was added later begins here."""

@@ -25,14 +25,9 @@ class Rows(NamedTuple):
     weights: Floats
 
 
-def sensors_of(detector: Any) -> Any:
-    """The columns that a detector's model reads, or None."""
-    return getattr(getattr(detector, "model", None), "sensors", None)
-
-
 def batch_of(detector: Any, ys: Any, ts: Any, noise: Any = None, renewed: Any = None) -> Batch:
     """The arguments of `update_many`. One `noise` may stand for all readings."""
-    sensors, ts = sensors_of(detector), dated_index(ys) if ts is None else ts
+    sensors, ts = detector.sensors(), dated_index(ys) if ts is None else ts
     table = None if sensors is None else sensors.table(ys)
     readings = read_readings(sliceable("readings", ys)) if table is None else table[:, 0]
     noise = [noise] * len(readings) if np.isscalar(noise) else noise
@@ -53,8 +48,8 @@ def batch_of(detector: Any, ys: Any, ts: Any, noise: Any = None, renewed: Any = 
 
 
 def reduced(detector: Any, batch: Batch) -> Rows:
-    sensors, count = sensors_of(detector), len(batch)
-    if not hasattr(detector, "renew"):
+    sensors, count = detector.sensors(), len(batch)
+    if not detector.TAKES_EXTRAS:
         raise InputError("only trackers take a reading's own noise, or a renewal")
     extras = np.tile([np.nan, 0.0], (count, 1)) if batch.extras is None else batch.extras
     needed = 0 if sensors is None else len(sensors.columns)
@@ -75,7 +70,7 @@ def reduced(detector: Any, batch: Batch) -> Rows:
 
 def as_tracked(detector: Any, batch: Batch) -> Batch:
     """With the readings that a model makes of its sensors, for a trace."""
-    return batch if sensors_of(detector) is None else replace(batch, readings=reduced(detector, batch).readings)
+    return batch if detector.sensors() is None else replace(batch, readings=reduced(detector, batch).readings)
 
 
 def run_rows(trackers: Sequence[Any], batch: Batch, rows: Rows, trace: Any) -> list[Any]:

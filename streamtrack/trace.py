@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamtrack.clock import NUMBERS, Floats, Timeline, elapsed
 from streamtrack.events import StopEvent
 from streamtrack.readings import dated_index, read_readings, sliceable
-from streamtrack.rows import as_tracked, batch_of, sensors_of
+from streamtrack.rows import as_tracked, batch_of
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def extremes(seconds: Floats, columns: list[Floats], stretches: int = 1500) -> N
 
 def trace_of(tracker: Any, ys: Any, ts: Any) -> Trace:
     ts = dated_index(ys) if ts is None else ts
-    if sensors_of(tracker) is None:
+    if tracker.sensors() is None:
         ys = readings = read_readings(sliceable("readings", ys))
     else:
         readings = as_tracked(tracker, batch_of(tracker, ys, ts)).readings

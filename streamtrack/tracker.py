@@ -56,7 +56,7 @@ class Tracker(Detector):
     [StopEvent(time=5.0, level=5.0, estimate=5.8, reading=6.0, key=None, kind='crossed')]
     """
 
-    KIND = "Tracker"
+    KIND, TAKES_EXTRAS = "Tracker", True
     STATE = (*Detector.STATE, "started")
     TRACED = ("time", "estimate", "std", "probability", "alarmed")
 
@@ -404,6 +404,9 @@ class Tracker(Detector):
 
     def brief_settings(self) -> dict[str, Any]:
         return self.alarm.rule.settings(True)
+
+    def sensors(self) -> Any:
+        return self.model.sensors
 
     def shared(self) -> tuple[Any, ...]:
         return tuple([part for part in (self.model.wear, self.model.sensors) if part is not None])

@@ -13,7 +13,6 @@ from streamtrack.adapters.live.sources import SourceSettings
 from streamtrack.errors import LARGEST, InputError
 from streamtrack.fleet import MAX_KEYS, Fleet
 from streamtrack.panel import UNNAMED, Panel
-from streamtrack.rows import sensors_of
 from streamtrack.tracker import Tracker
 
 SERIES_SILENT, SOURCE_DOWN = "SeriesSilent", "SourceDown"  # the rules that are always there
@@ -70,7 +69,7 @@ class Stream:
         """An empty fleet, and what chooses each key's template where the fleet cannot."""
         if self.name == UNNAMED:
             return Fleet(self.rules[0].template, self.rules[0].by_key, self.max_keys), None
-        model = next((rule.template.model for rule in self.rules if sensors_of(rule.template)), None)
+        model = next((rule.template.model for rule in self.rules if rule.template.sensors()), None)
         # A series that no rule matches is learned all the same, for the day when one does.
         panels: dict[tuple[str, ...], Panel] = {(): Panel({UNNAMED: Tracker(above=LARGEST, model=model)})}
 

@@ -26,7 +26,6 @@ from streamtrack.durations import SECONDS_IN, has_unit, parse_duration
 from streamtrack.errors import InputError, number
 from streamtrack.fleet import MAX_KEYS
 from streamtrack.model import Model
-from streamtrack.rows import sensors_of
 from streamtrack.tracker import Tracker
 
 MOST_TABLES = 1000  # of each kind
@@ -198,7 +197,7 @@ def _equip(streams: dict[str, Any], rules: list[Placed], top: Table) -> tuple[St
         for placed in (each for each in rules if each.source == name):
             by_field.setdefault(placed.field, []).append(placed)
         for field, own in by_field.items():
-            if any(sensors_of(each.rule.template) != sensors_of(own[0].rule.template) for each in own):
+            if any(each.rule.template.sensors() != own[0].rule.template.sensors() for each in own):
                 top.fault("rule", f"the rules for {field!r:.60} have different sensors: give their models other names")
             equipped.append(
                 replace(stream, source=own[0].settings, field=field, rules=tuple(each.rule for each in own))
