@@ -119,7 +119,8 @@ class Sensors(Learned):
                     wild = scores.max(axis=1) > WILD
                     off[rows[wild], np.flatnonzero(present)[scores[wild].argmax(axis=1)]] = np.nan
                     again.append(rows[wild])
-            open_rows = np.concatenate(again)
+            if not len(open_rows := np.concatenate(again)):
+                break
         noise = np.where(variances[:, 0] > 2 * usual[0], np.sqrt(variances[:, 0]), np.nan)
         return Reduced(values, 1 / np.mean(variances / usual, axis=1), noise)
 
