@@ -18,8 +18,8 @@ from streamtrack.evaluation.backtest_questions import Answers, Past
 DAY = 86400.0
 HORIZONS, WINDOW = [DAY / 4, DAY, 3 * DAY], 14 * DAY
 GROWTHS = (0.03, 0.1, 0.3)  # a day, of the 5% to 95% range
-MOMENTS = 72  # for each series as it is, and for its growing copies together
-RUNS = 100
+MOMENTS = 216  # for each series as it is, and for its growing copies together
+RUNS, TREND_RUNS = 200, 300
 
 
 def copies(path: Path) -> Iterator[tuple[str, Floats, Floats]]:
@@ -106,7 +106,7 @@ def trends(folder: Path) -> Iterable[Sequence[object]]:
     """A straight rise of 20 standard deviations in 1,000 readings under AR(1) noise, and the CO2 series."""
     rng = np.random.default_rng(11)
     for correlation in (0, 0.8, 0.95, 0.98):
-        shocks = np.sqrt(1 - correlation**2) * rng.standard_normal((3 * RUNS, 1800))
+        shocks = np.sqrt(1 - correlation**2) * rng.standard_normal((TREND_RUNS, 1800))
         runs = np.arange(1500) / 50 + lfilter([1], [1, -correlation], shocks)[:, 300:]
         plain, sure = (
             np.array([Tracker(above=20, confidence=c, trend=True).update_many(ys)[0].time - 1001 for ys in runs])

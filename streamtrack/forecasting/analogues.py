@@ -44,10 +44,10 @@ SCALE_OF_SPREAD, SCALE_OF_STD, SCALE_OF_SEASONS = 0.38, 0.4, 0.15
 MARGIN = 0.15  # of the scale. A replayed extreme is partly chance, so e is centred this far inside it
 # In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
 # strays from that by so much of the noise.
-ROUGH_SHARE, ROUGH_NOISE = 0.15, 0.7
+ROUGH_SHARE, ROUGH_NOISE = 0.1, 0.7
 # It can also be smoother. Where the residuals are only noise, this much of them is left out, but at most so many
 # standard deviations of the estimate: a larger excess over the season's shape is a peak that is shorter than a block.
-SMOOTHING, MOST_JITTER = 0.7, 2.5
+SMOOTHING, MOST_JITTER = 0.6, 2.5
 
 
 def uniform(k: int, stride: int) -> float:
