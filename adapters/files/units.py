@@ -15,6 +15,7 @@ Codes = NDArray[Any]
 # that only sort one noisy signal into low and high leave about 0.6. Less will do where other signs point to units.
 SHARE, SHARE_IF_LIKELY = 1 / 3, 0.7
 FEW = 0.7  # keys come again: a column of them has fewer distinct cells than this share of the rows
+IN_ORDER, ROUNDS = 0.75, 4  # polled units keep their order in this share of the rows, over at least so many rounds
 
 
 class Sign(IntEnum):
@@ -44,10 +45,12 @@ def judge(column: Candidate, own: Codes | None, keyed: bool, times: Floats | Non
         return Sign.KEY if labels or thing else Sign.EXPLAINS
     if share >= FEW:
         return Sign.NONE
-    # The hour of the day explains readings too, and so does the operating condition of units that have their key.
-    may_explain = column.is_whole and CALENDAR.isdisjoint(plain(column.name).split())
+    # The hour of the day explains readings too. So does a measured condition, which is a fraction or stands beside the
+    # key; but that comes in no fixed order, as the depths of a probe or the channels of a device do.
     likely = identifier or (thing and column.is_text)
-    if may_explain and (own is None or likely) and any(explains_readings(y, own, codes, likely) for y in readings):
+    may_label = column.is_text or (column.is_whole and (own is None or likely)) or _is_polled(own, codes)
+    may_explain = may_label and CALENDAR.isdisjoint(plain(column.name).split())
+    if may_explain and any(explains_readings(y, own, codes, likely) for y in readings):
         in_turns = (identifier and comes_back(own, codes)) or (thing and (likely or _in_turn(codes)))
         return Sign.KEY if in_turns else Sign.EXPLAINS
     suspect = (column.is_text and not keyed) or (identifier and comes_back(own, codes))
@@ -57,6 +60,17 @@ def judge(column: Candidate, own: Codes | None, keyed: bool, times: Floats | Non
 def _in_turn(codes: Codes) -> bool:
     count = len(np.unique(codes))
     return bool((codes[count:] == codes[:-count]).all())
+
+
+def _is_polled(own: Codes | None, codes: Codes) -> bool:
+    """Whether, within each key, a value is nearly always followed by the same other one. A few rows may be missing."""
+    order = np.arange(len(codes)) if own is None else np.argsort(own, kind="stable")
+    groups = np.unique(_both(own, codes)[order], return_inverse=True)[1]
+    count = int(groups.max()) + 1
+    moves, times = np.unique((groups[:-1] * count + groups[1:])[groups[:-1] != groups[1:]], return_counts=True)
+    usual = np.zeros(count, np.intp)
+    np.maximum.at(usual, moves // count, times)
+    return len(codes) >= ROUNDS * count and int(usual.sum()) >= IN_ORDER * (len(codes) - 1)
 
 
 def steps(values: Floats, codes: Codes | None) -> Floats:
@@ -112,6 +126,6 @@ def explains_readings(readings: Floats, own: Codes | None, codes: Codes, likely:
         return bool(
             within.mean() < SHARE_IF_LIKELY * between.mean() or (within**2).mean() < SHARE * (between**2).mean()
         )
-    in_turn = len(codes) >= 4 * count and _in_turn(codes)
+    in_turn = len(codes) >= ROUNDS * count and _in_turn(codes)
     busy = changes >= 0.4 or (count > 2 and comes_back(own, codes))
     return bool(busy and within.mean() < (SHARE_IF_LIKELY if in_turn else SHARE) * between.mean())

@@ -131,3 +131,18 @@ def test_one_garbled_label_does_not_stop_it():
     reader = LineReader()
     lines = ["t,room,y", *(f"{t},{'att#c' if t == 9 else 'attic'},5" for t in range(40))]
     assert sum(len(reader.feed([line])) for line in lines) == 39
+
+
+@pytest.mark.parametrize("lost", [0, 0.05])
+@pytest.mark.parametrize(
+    ("name", "hosts", "labels"),
+    [("depth", "a", (0.5, 1.5, 2.5)), ("mount", "ab", ("/", "/var", "/home")), ("slot", "ab", (1, 2, 3))],
+)
+def test_fractions_and_a_second_part_of_the_key_are_not_merged_either(load, name, hosts, labels, lost):
+    random = np.random.default_rng(4)
+    polled = [(host, *pair) for host in hosts for pair in zip(labels, (20, 99, 30), strict=True)] * 40
+    rows = [f"{t},{host},{label},{level + random.normal():.2f}" for t, (host, label, level) in enumerate(polled)]
+    content = "\n".join([f"time,host,{name},value", *(row for row in rows if random.random() >= lost)])
+    with pytest.raises(InputError, match=f"column '{name}' seems to tell several units apart"):
+        load(content)
+    assert len(set(load(content, key=f"host,{name}").keys)) == 3 * len(hosts)
