@@ -221,7 +221,7 @@ class ReorderBuffer:
         latest = self.clocks.latest(slot)
         fitting, ending = self.taken.fitting(slot, t, y), self.taken.ending_with(slot, t, y, held.expected, None)
         coarse = ending >= 0 and _is_coarse(held.suspected)
-        if coarse:
+        if coarse or (ending >= 0 and held.score >= 0):  # nothing speaks for a repeat yet, so the checksum must
             ending = self.taken.ending_with(slot, t, y, held.expected, held.suspected)
         newest = self.taken.count(slot) - 1
         if self.distinct and t == latest and _tie(y) in held.tied:
@@ -238,14 +238,20 @@ class ReorderBuffer:
             follows_new_row = bool(held.unconfirmed) and _last_time(held.unconfirmed) <= t < latest
             held.score, held.candidates = int(follows_new_row) - bool(held.expected), fitting
             held.pace_from = None
+        # After restarts, a rounded reading may end some other run's stretch by chance, but a repeat keeps to one run.
+        followed = fitting & held.candidates
+        if ending >= 0 and followed and not followed >> ending & 1 and held.score <= 0 and not held.unconfirmed:
+            earliest = (followed & -followed).bit_length() - 1
+            ending = self.taken.ending_with(slot, t, y, earliest, held.suspected)
+            ending = ending if ending >= 0 and followed >> ending & 1 else -1
         telling = not coarse or (held.score <= 0 if ending == newest else self.is_proven(slot, ending, held.suspected))
         held.suspected.append(row)
         if ending >= 0:
-            held.score -= telling
+            held.score += -telling if followed >> ending & 1 else int(coarse)
             held.expected = 0 if ending == newest else ending + 1
             held.candidates = 1 << held.expected
-        elif fitting & held.candidates:
-            held.candidates &= fitting
+        elif followed:
+            held.candidates = followed
         else:  # it fits no stretch, or the last row of the one that it would repeat has not come
             held.score, held.candidates = held.score + 1, fitting
         outnumber = held.score >= 0 and len(held.suspected) > MOST_SUSPECTED + self.taken.rows(slot)
@@ -275,7 +281,7 @@ class ReorderBuffer:
     def end_suspected(self, slot: int, held: Held) -> None:
         """Their run has ended before their score could decide."""
         revised = bool(held.expected) and _last_time(held.suspected) == self.clocks.latest(slot)  # an export's last row
-        if held.score > revised:
+        if held.score > (1 if revised and not held.unconfirmed else 0):
             self.acquit(slot, held)
         else:
             self.set_aside(slot, held, REPEATED if held.score < 0 or held.expected else LATE)
@@ -289,7 +295,7 @@ class ReorderBuffer:
         held.unconfirmed, held.suspected = [], []
 
     def acquit(self, slot: int, held: Held) -> None:
-        rows, held.suspected = held.suspected, []
+        rows, held.suspected, held.expected = held.suspected, [], 0
         for row in rows:
             self.check_time(slot, held, row)
 

@@ -141,6 +141,24 @@ def test_a_coarse_probe_whose_uptime_restarts_on_the_same_ticks_loses_no_rows(no
         assert len(replay(times, readings=readings)[0]) == len(times)
 
 
+@pytest.mark.parametrize("noise", [0.3, 0.5, 1.5])
+@pytest.mark.parametrize(("shortest", "longest"), [(8, 60), (20, 20)])
+def test_a_coarse_probe_that_keeps_rebooting_loses_few_rows(shortest, longest, noise):
+    random = np.random.default_rng(1)
+    times = np.concatenate([5 * np.arange(length) for length in random.integers(shortest, longest + 1, 500)])
+    readings = np.round(2 * random.normal(4, noise, len(times))) / 2
+    assert len(replay(times, readings=readings)[0]) > 0.995 * len(times)
+
+
+@pytest.mark.parametrize("noise", [0.3, 1.5])
+def test_a_coarse_recording_with_a_reboot_counts_once_when_it_all_comes_again(noise):
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        times = np.concatenate([5 * np.arange(length) for length in random.integers(30, 200, 2)])
+        readings = coarse_probe(random, len(times), noise)
+        assert replay(np.tile(times, 2), readings=np.tile(readings, 2))[0] == list(range(len(times)))
+
+
 @pytest.mark.parametrize("noise", [0, 0.2, 2])
 @pytest.mark.parametrize("back", [3, 10, 100, 2000, 3000])
 def test_an_overlap_of_a_coarse_probe_counts_once_though_its_last_row_was_revised(back, noise):
