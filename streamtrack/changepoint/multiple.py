@@ -2,7 +2,7 @@
 
     seasons     what comes round every day, week or year is taken out                            seasons.py
     survey      spikes are set aside, and differences give a first guess of the noise            noise.py
-    select      the signal is cut into levels and lines                                          selection.py, search.py
+    select      the signal is cut into levels and lines, unless it is a random walk              selection.py, walk.py
     spreads     what that leaves is cut into stretches of equal noise                            spread.py
     place       each change gets the posterior of its position between its neighbours            placement.py
 
@@ -21,7 +21,7 @@ from streamtrack.changepoint.placement import Placer
 from streamtrack.changepoint.position import read_recording
 from streamtrack.changepoint.seasons import CALENDAR, find_seasons
 from streamtrack.changepoint.segmentation import Segmentation
-from streamtrack.changepoint.selection import SHORTEST, SLOWEST, price_of_change, select
+from streamtrack.changepoint.selection import SHORTEST, SLOWEST, price_of_change, select, unless_walk
 from streamtrack.changepoint.series import Series
 from streamtrack.changepoint.spread import QUIETEST, SpreadChange, find_spreads
 from streamtrack.clock import Floats, Timeline
@@ -77,6 +77,8 @@ def _search(
         price = price_of_change(count, len(spikes))
         series = Series(times.seconds, _without(readings, spikes), precision)
         signal = select(series, jitter**2, least**2, price)
+        if not spreads:  # the readings all weigh alike
+            signal = unless_walk(series, signal, least**2, price)
         phi = noise.believed(signal.autocorrelation, count)
         if signal.autocorrelation > SLOWEST:  # this is signal that the lines have not caught, and has no spread
             break

@@ -13,10 +13,13 @@ clear of the noise that it leaves, or else is prominent in the recording as a wh
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from streamtrack.changepoint.costs import Cost, Moments
 from streamtrack.changepoint.placement import Placer
 from streamtrack.changepoint.search import coarsen, join, optimal_partition
 from streamtrack.changepoint.series import Series
+from streamtrack.changepoint.walk import is_walk
 
 # These were chosen with `benchmarks/segment_accuracy.py`, for false changes first and then for the marked series.
 PRICE = 2.5  # of a change, on top of 2 log n
@@ -25,6 +28,7 @@ MANY = 8  # from so many segments on, the price follows their length and not n, 
 SLOPE_SHARE = 0.9  # of the price. A line explains three quarters of a step, so a cheap one would hide slight steps
 SHORT = 12.0  # a segment of m readings costs SHORT / m^2 of the price more, which allows for skewed and heavy tails
 SLOWEST = 0.9  # the most lag-one correlation that the criterion puts down to noise
+WANDERS = 0.4  # lines through a random walk leave more than this
 CLEAR = 0.5  # the weakest change is worth this share of its price, in long-run variances, which allows for a rung
 FEW = 24.0  # and twice that where a segment holds only so many independent readings
 PROMINENT, VISIBLE = 0.5, 0.01  # or else it explains these shares of the residual and of the total sum of squares
@@ -96,6 +100,16 @@ def select(series: Series, jitter: float, least_variance: float, price: float) -
         return best
     segments = _settle(series, best.segments, best.cost, best.penalty, best.long_run_variance)
     return _assess(series, segments, best.cost, best.penalty, least_variance, price)
+
+
+def unless_walk(series: Series, found: Partition, least_variance: float, price: float) -> Partition:
+    """One segment in place of those `found`, if they only follow a random walk."""
+    if found.shape[0] == 1 or found.autocorrelation < WANDERS:
+        return found
+    if not is_walk(np.asarray(series.times), np.asarray(series.values), found.criterion, price):
+        return found
+    whole = join(found.segments, 0, len(found.segments))
+    return _assess(series, [whole], found.cost, found.penalty, least_variance, price)
 
 
 def price_of_change(n: int, spikes: int) -> float:

@@ -44,7 +44,8 @@ def find_spreads(
     # Spikes count here, if only up to a limit, since wider noise looks like spikes until it is known.
     series, clip = Series(times.seconds, readings, precision), CLIP * math.sqrt(signal.variance * (1 - phi * phi))
     means, _ = series.innovation_sizes(signal.segments, signal.cost, phi, clip, group)
-    least = max(least, QUIETEST * float(means.mean()))
+    quietest = QUIETEST * float(means.mean())
+    least = max(least, quietest)
     means += least
     logs = Series(np.arange(float(len(means))), np.log(means), np.broadcast_to(1.0, len(means)))
     found = select(logs, SCATTER / group, STEADIEST * SCATTER / group, price)
@@ -56,7 +57,9 @@ def find_spreads(
         placer.place(left, right)
         before, after = (float(means[part.start : part.stop].mean()) / MEAN_SIZE for part in (left, right))
         rows = slice(group * left.start, group * right.stop)
-        first, posterior = _posterior(sizes[rows], places[rows], before, after)
+        # The single sizes lack what was added for rounding, which for readings of 0 and 1 is most of the spread.
+        own = [max(sigma - least / MEAN_SIZE, quietest) for sigma in (before, after)]
+        first, posterior = _posterior(sizes[rows], places[rows], own[0], own[1])
         mle, p_value = first + int(posterior.argmax()), placer.p_value(left, right, found.freedom)
         changes.append(
             SpreadChange(mle=mle, posterior=posterior, first=first, times=times, ratio=after / before, p_value=p_value)

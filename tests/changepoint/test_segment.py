@@ -97,6 +97,27 @@ def test_a_step_in_a_quiet_stretch_is_not_lost_in_a_noisy_one():
     assert len(found.spikes) == 0
 
 
+@pytest.mark.parametrize(("drift", "sigma"), [(0, 0), (0.1, 0), (0.3, 1)])
+def test_a_random_walk_seldom_gets_a_change(drift, sigma):
+    walks = (np.cumsum(drift + noise(1000, seed)) + sigma * noise(1000, 100 + seed) for seed in range(100))
+    assert sum(bool(segment(walk).positions) for walk in walks) <= 12
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_random_walk_may_still_jump_or_change_its_drift(seed):
+    walk = np.cumsum(0.3 + noise(seed=seed))
+    assert 300 in segment(walk - 60 * (ROW >= 300)).positions
+    assert pytest.approx(300, abs=30) in segment(walk + np.maximum(ROW - 300, 0)).positions
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_new_rate_of_ones_gets_no_change_of_spread_far_from_it(seed):
+    ones = np.random.default_rng(seed).random(500) < np.where(ROW < 250, 0.1, 0.6)
+    positions = segment(ones.astype(float)).positions
+    assert positions
+    assert all(abs(position - 250) < 60 for position in positions)
+
+
 def test_level_and_spread_together_are_one_change():
     [change] = segment(np.random.default_rng(0).poisson(np.where(ROW < 300, 4, 100))).changes
     assert (change.kind, change.position, change.sigmas) == ("level", 300, pytest.approx((2, 10), rel=0.15))
