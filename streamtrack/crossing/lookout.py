@@ -26,6 +26,7 @@ WAKE_JITTERS, LATELY = 4.0, 4  # standard deviations; and the latest quarter of 
 SHORTEST_WAIT, STANDING_WAIT = 1 / 64.0, 1.0  # leads between two forecasts: at least, and while a warning stands
 LONGEST_WAIT, YOUNG_WAIT = 2048.0, 0.5  # at most so many intervals or one lead, and this share of the stream's age
 WEAR_WAIT = 0.02  # that share where the forecast is from worn units, and can change much at one reading
+SAFE_WAIT, UNLIKELY = 0.1, 0.01  # or this share of the time until a crossing within the lead is that likely
 SETTLING = 20.0  # intervals between two forecasts while a warning stands, at least
 FALL = 10.0  # standard deviations of the estimate, which its jitter never covers
 CLEAR_JITTERS = 4.0
@@ -59,9 +60,9 @@ class Lookout:
                 return 0
             lead = min(lead, foresight(source.age, lead, source.interval))
         forecast = sources.forecast_of(rule, source, screen, history, passage)
-        longest = min(
-            max(LONGEST_WAIT * source.interval, lead), (YOUNG_WAIT if rule.wear is None else WEAR_WAIT) * source.age
-        )
+        longest = min(max(LONGEST_WAIT * source.interval, lead), YOUNG_WAIT * source.age)
+        if rule.wear is not None:
+            longest = min(longest, max(WEAR_WAIT * source.age, SAFE_WAIT * (forecast.quantile(UNLIKELY) - lead)))
         least = min(threshold, 0.5) * (1.0 if self.fell else STANDS_ABOVE)
         self.fell = self.side != 0 and not self.low < source.mean < self.high
         if self.side != 0 and forecast.by(stands_for(forecast) * rule.lead) < least:

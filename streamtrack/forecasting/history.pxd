@@ -2,8 +2,9 @@ cimport cython
 from streamtrack.filters.base cimport Filter
 from streamtrack.filters.window cimport Window
 
+cdef object ZERO
 cdef double INFINITY, NAN, HOURLY, FINEST, ENDLESS
-cdef Py_ssize_t LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, MILESTONE, SHORT_CYCLE
+cdef Py_ssize_t FIRST_ROWS, LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, MILESTONE, SHORT_CYCLE
 
 
 cdef class Blocks:
@@ -66,5 +67,5 @@ cdef class History:
     cdef bint should_widen(self) except -1
 
 
-@cython.locals(i=int, history=History)
+@cython.locals(i=int, history=History, gaps=list, first=double)
 cpdef History history_from(Window window, Filter source, bint dated, object seasons)

@@ -8,7 +8,6 @@ count from the start of the stream.
 
 from array import array
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import cython
@@ -22,6 +21,8 @@ from streamtrack.filters.window import Window
 INFINITY = float("inf")
 NAN = float("nan")
 LIFE_BLOCKS, RECENT_BLOCKS = 192, 512  # of 16 and 24 bytes: 15,360 bytes in all
+FIRST_ROWS = 24  # that each has room for at first. The room then doubles
+ZERO = array("d", [0.0])
 MEAN, HIGH = 0, 2  # columns of `Recent`
 FORGOTTEN = 128  # blocks that a full `Recent` drops at a time
 MILESTONE = 48  # blocks of `Life`. So one comes at 48, 96, 144, 192, 288, 384, 576 readings and so on
@@ -37,7 +38,7 @@ class Blocks:
     def __init__(self, columns: int, limit: int) -> None:
         self.columns, self.limit = columns, limit
         self.size = 0
-        self.hold(array("d", bytes(8 * columns)))
+        self.hold(ZERO * (columns * FIRST_ROWS))
 
     def hold(self, numbers: Any) -> int:
         self.numbers, self.room = numbers, len(numbers) // self.columns
@@ -51,8 +52,7 @@ class Blocks:
     def append(self) -> int:
         """Make room for one more row, and return the place of its first cell."""
         if self.size == self.room:
-            more = min(self.size // 2 + 8, self.limit - self.size)
-            self.hold(self.numbers + array("d", bytes(8 * self.columns * more)))
+            self.hold(self.numbers + ZERO * (self.columns * min(self.size + 1, self.limit - self.size)))
         self.size += 1
         return self.columns * (self.size - 1)
 
@@ -65,7 +65,7 @@ class Blocks:
         if len(numbers) % self.columns or len(numbers) > self.columns * self.limit:
             raise ValueError("the blocks do not fit")
         self.size = len(numbers) // self.columns
-        self.hold(array("d", numbers) + array("d", bytes(8 * self.columns)))
+        self.hold(array("d", numbers) + ZERO * self.columns)
 
     def table(self) -> Floats:
         return np.array(self.closed).reshape(-1, self.columns)
@@ -296,8 +296,12 @@ class History:
 
 def history_from(window: Window, source: Filter, dated: bool, seasons: Sequence[float]) -> History:
     """A history of the readings in a screen's window."""
-    ages = [window.ages[i] for i in range(window.count)]
-    gaps = sorted([later - earlier for later, earlier in pairwise(ages) if later > earlier])
-    history = History(min(ages, default=0.0), gaps[len(gaps) // 2] if gaps else source.unit(), dated, seasons)
+    gaps, first = [], window.ages[0] if window.count else 0.0
+    for i in range(1, window.count):
+        first = min(first, window.ages[i])
+        if window.ages[i - 1] > window.ages[i]:
+            gaps.append(window.ages[i - 1] - window.ages[i])
+    gaps.sort()
+    history = History(first, gaps[len(gaps) // 2] if gaps else source.unit(), dated, seasons)
     history.catch_up(window, window.count, source)
     return history

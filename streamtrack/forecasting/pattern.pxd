@@ -3,7 +3,7 @@ from streamtrack.forecasting.history cimport History, Life, Recent
 from streamtrack.forecasting.seasons cimport Season, Series
 from streamtrack.forecasting.trend cimport Trend
 
-cdef Py_ssize_t LONG_SEARCH, LONG, LONG_IF_EXPECTED, LATELY, SLIP
+cdef Py_ssize_t LONG_SEARCH, LONG, LONG_IF_EXPECTED, LATELY, TREND_BATCHES, SLIP
 cdef double NAN, INFINITY, EDGE, FAINT, LONG_ERROR, SLOW_MEMORY, PERSISTENCE, ACTIVITY_MEMORY
 cdef double CLEAN_SEASONS, CLEANEST_SEASONS, CLEAN_NOISE, CLEANEST_NOISE, EXACT_SEASONS
 
@@ -33,7 +33,7 @@ cdef class Pattern:
     cdef tuple key, long_key
 
     @cython.locals(i=Py_ssize_t)
-    cdef int read(self, Recent recent) except -1
+    cdef int read(self, Recent recent, Py_ssize_t size) except -1
     @cython.locals(i=Py_ssize_t)
     cdef int remove_long_season(self, History history, Pattern earlier) except -1
     cdef int search(self, History history, Pattern earlier) except -1
@@ -46,6 +46,7 @@ cdef class Pattern:
     cdef int measure_activity(self) except -1
     cdef void straddle_break(self, Py_ssize_t i) noexcept
     cdef double unprecedented(self, double residual) noexcept
+    cdef bint still_reads(self, History history, bint of_readings) except -1
     cdef double exactness(self) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef Py_ssize_t slip_at(self, double place) noexcept
@@ -66,3 +67,10 @@ cdef class Pattern:
     cdef bint is_on_new_line(self) noexcept
     cdef double travel(self) noexcept
     cdef double believed(self, double slope) noexcept
+
+
+@cython.locals(batch=Py_ssize_t)
+cdef Py_ssize_t blocks_to_read(Recent recent, bint of_readings) noexcept
+cdef tuple long_key(History history)
+@cython.locals(pattern=Pattern)
+cpdef Pattern pattern_of(History history, bint of_readings)

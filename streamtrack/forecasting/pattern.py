@@ -26,6 +26,7 @@ FAINT = 0.1
 # The groups of blocks that a trend is fitted to, and the odds beforehand that it slopes: for a forecast, where a slope
 # that is chance costs more than one that is missed, and for a user who has said that there is a trend.
 FORECAST_GROUPS, FORECAST_SLOPE_ODDS, TREND_GROUPS, TREND_SLOPE_ODDS = 40, 0.1, 64, 1.0
+TREND_BATCHES = 24  # at least, so the trend is at most 4% of the history behind
 SLOW_MEMORY, PERSISTENCE = 0.025, 0.8  # of the history, for the residuals' slow average; and the share of it that stays
 LONG_ERROR = 3.0  # of its standard deviations a cycle, which is a third of its steepest slope
 ACTIVITY_MEMORY = 0.04  # of the history
@@ -96,7 +97,7 @@ class Pattern:
         self.per_block = max(history.recent.width / history.interval, 1.0)  # readings
         self.found_long: LongSeason | None = None
         self.found: list[tuple[float, int]] = []
-        self.read(history.recent)
+        self.read(history.recent, blocks_to_read(history.recent, of_readings))
         self.remove_long_season(history, earlier)
         self.search(history, earlier)
         self.decompose(of_readings)
@@ -104,8 +105,8 @@ class Pattern:
             self.prepare_replay()
             self.measure_activity()
 
-    def read(self, recent: Recent) -> int:
-        self.start, self.width, self.size, self.origin = recent.start, recent.width, recent.size, 0.0
+    def read(self, recent: Recent, size: int) -> int:
+        self.start, self.width, self.size, self.origin = recent.start, recent.width, size, 0.0
         self.middles, self.lows, self.highs, self.unfollowed = Series(), Series(), Series(), Series()
         self.middles.size = self.lows.size = self.highs.size = self.size
         for i in range(self.size):
@@ -119,15 +120,18 @@ class Pattern:
             self.unfollowed.values[i] = 0.0 if isnan(mean) else mean - min(max(mean, low), high)
         return 0
 
+    def still_reads(self, history: History, of_readings: bool) -> bool:
+        recent = history.recent
+        same = self.start == recent.start and self.width == recent.width
+        return same and self.size == blocks_to_read(recent, of_readings) and self.long_key == long_key(history)
+
     def remove_long_season(self, history: History, earlier: "Pattern | None") -> int:
         """An earlier pattern that searched the same blocks hands on what it found."""
-        life = history.life
-        wanted = self.start > 0 and life.size >= LONG_SEARCH  # the recent blocks have forgotten something
-        self.long_key = (life.per_block, last_search(life.size), self.width) if wanted else ()
+        self.long_key = long_key(history)
         if earlier is not None and earlier.long_key == self.long_key:
             self.found_long = earlier.found_long
-        elif wanted:
-            self.found_long = LongSeason(life, history.seasons, CALENDAR if history.dated else (), self.width)
+        elif self.long_key:
+            self.found_long = LongSeason(history.life, history.seasons, CALENDAR if history.dated else (), self.width)
         self.long = None if self.found_long is None else self.found_long.season
         if (
             self.long is not None
@@ -346,11 +350,28 @@ class Pattern:
         return records
 
 
+def blocks_to_read(recent: Recent, of_readings: bool) -> int:
+    """A trend is asked for at every reading and moves slowly, so it takes the blocks in batches."""
+    batch = 1
+    while of_readings and TREND_BATCHES * 2 * batch <= recent.size:
+        batch *= 2
+    return recent.size - recent.size % batch
+
+
+def long_key(history: History) -> tuple[float, ...]:
+    """What a search for a long season rests on. There is none until the recent blocks have forgotten something."""
+    life, recent = history.life, history.recent
+    if recent.start > 0 and life.size >= LONG_SEARCH:
+        return life.per_block, last_search(life.size), recent.width
+    return ()
+
+
 def pattern_of(history: History, of_readings: bool) -> Pattern:
-    """It is worked out again only after a block has closed."""
+    """It is worked out again only once the blocks that it reads have changed."""
     if history.patterns is None:
         history.patterns = [None, None]
     pattern: Pattern = history.patterns[of_readings]
-    if pattern is None or pattern.changes != history.changes:
+    if pattern is None or (pattern.changes != history.changes and not pattern.still_reads(history, of_readings)):
         pattern = history.patterns[of_readings] = Pattern(history, of_readings, pattern)
+    pattern.changes = history.changes
     return pattern
