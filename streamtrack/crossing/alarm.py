@@ -252,9 +252,7 @@ class Alarm:
         if window.holds_counts(window.count):  # a count may be far from its rate, and still for long
             return min(margin, CLEAR_CHANGES * max(window.jitter(), 1.0))
         # Jumps and bad readings that the filter has believed make it seem to shake more than the readings now do.
-        shown = max(
-            CLEAR_CHANGES * window.jitter(), CLEAR_DIGITS * window.resolution * window.is_fine(window.resolution)
-        )
+        shown = max(CLEAR_CHANGES * window.jitter(), CLEAR_DIGITS * window.resolution * window.has_last_digit())
         return min(max(margin, source.learned_noise()), shown)
 
     # What the estimate and the readings in doubt say together.

@@ -252,7 +252,8 @@ class Screen:
         self.total, self.outliers = self.total + change, max(self.outliers + change, 0.0)
         window.rejected = (window.rejected & ~everything) | (everything - line.chosen)
         self.run, self.votes, self.quiet_evidence = 0, 0, 0.0
-        if continues and not window.is_fine(window.resolution):  # those coarse steps were of what has ended
+        stays = window.has_last_digit() and fabs(line.mean - source.expected()) < NEAR_DIGITS * window.resolution
+        if continues and not (stays or window.is_fine(window.resolution)):  # those coarse steps were of what has ended
             window.resolution = 0.0
         while self.run < line.size and window.is_rejected(self.run):
             self.run += 1

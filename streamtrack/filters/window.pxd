@@ -22,6 +22,7 @@ cdef class Window:
     @cython.locals(i=int)
     cdef void find_resolution(self) noexcept
     cdef bint is_flickering(self) noexcept
+    cdef bint has_last_digit(self) noexcept
     cdef bint is_fine(self, double step) noexcept
     @cython.locals(i=int)
     cdef double least_step(self) noexcept

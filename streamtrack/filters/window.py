@@ -62,7 +62,8 @@ class Window:
                 self.equal_steps = min(self.equal_steps + 1, STAIRS) if step * self.last_step > 0 else 1
                 self.flickers = min(self.flickers + (y == self.values[2]), FLICKERS)
             else:
-                self.equal_steps, self.flickers = 1, 0
+                self.equal_steps = 1
+                self.flickers = self.flickers if self.resolution > 0 else 0  # rounded readings can skip a digit
             self.last_step = step
             if fabs(step) < 0.75 * self.resolution:  # a printed step may be a little short, but not this much
                 self.resolution = 0.0
@@ -77,6 +78,10 @@ class Window:
 
     def is_flickering(self) -> bool:
         return self.flickers == FLICKERS and self.equal_steps == 2
+
+    def has_last_digit(self) -> bool:
+        """Whether the resolution is surely the sensor's own, and not the steps of a valve or the like."""
+        return self.is_fine(self.resolution) or self.flickers == FLICKERS
 
     def is_fine(self, step: float) -> bool:
         return step == 1 or step < FINE_STEP * fabs(self.values[0])

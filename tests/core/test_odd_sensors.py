@@ -88,3 +88,11 @@ def test_the_std_allows_for_a_volatility_that_hides_behind_the_walk_noise():
         tracker.update_many(ys)
         scores.append((tracker.estimate - hidden[-1]) / tracker.std)
     assert np.std(scores) == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize("level", [-15, 8, 1005])
+def test_a_coarse_probe_that_rests_on_the_level_fires_once(level):
+    for seed in range(40):
+        hidden = level - 5 + 0.005 * np.arange(1300)
+        readings = np.round(2 * np.random.default_rng(seed).normal(hidden, 0.2)) / 2
+        assert [event.time for event in Tracker(above=level).update_many(readings)] == [pytest.approx(1000, abs=55)]
