@@ -24,12 +24,15 @@ GROWN_UP = 250.0  # intervals, after which a stream is no longer young, however 
 WAKE, LATEST_WAKE = 0.2, 0.8  # of the way to the level: at least, and at most
 WAKE_JITTERS, LATELY = 4.0, 4  # standard deviations; and the latest quarter of the history
 SHORTEST_WAIT, STANDING_WAIT = 1 / 64.0, 1.0  # leads between two forecasts: at least, and while a warning stands
+RISING_WAIT = 0.1  # leads in which readings might double the chance of a crossing
 LONGEST_WAIT, YOUNG_WAIT = 2048.0, 0.5  # at most so many intervals or one lead, and this share of the stream's age
 WEAR_WAIT = 0.02  # that share where the forecast is from worn units, and can change much at one reading
 SAFE_WAIT, UNLIKELY = 0.1, 0.01  # or this share of the time until a crossing within the lead is that likely
 SETTLING = 20.0  # intervals between two forecasts while a warning stands, at least
 FALL = 10.0  # standard deviations of the estimate, which its jitter never covers
-CLEAR_JITTERS = 4.0
+# With a given model, in standard deviations: how far the mean path must fall back to end a warning, and how far short
+# of the level it makes a crossing less likely than not.
+CLEAR_JITTERS, OUT_OF_REACH = 4.0, 2.0
 
 
 class Lookout:
@@ -91,7 +94,7 @@ class Lookout:
         """About the time in which the chance of a crossing gets halfway to the threshold, if all goes as forecast."""
         chance = forecast.by(lead)
         # Readings also move the chance, the more so the larger it is.
-        wait = min(longest, 0.1 * lead * (threshold - chance) / (chance + 1e-9) + SHORTEST_WAIT * lead)
+        wait = min(longest, RISING_WAIT * lead * (threshold - chance) / (chance + 1e-9) + SHORTEST_WAIT * lead)
         while wait > SHORTEST_WAIT * lead and forecast.by(lead + wait) > 0.5 * (chance + threshold):
             wait *= 0.5
         return wait
@@ -128,7 +131,7 @@ class GivenLookout(Lookout):
             warns = max(up, down) >= 0
         else:  # skip the forecast while the level is so far that a crossing is less likely than not
             stray = sqrt(passage.belief.variance + source.hidden_rate() * rule.lead)
-            warns = rule.confidence < 0.5 or max(up, down) >= -2 * stray
+            warns = rule.confidence < 0.5 or max(up, down) >= -OUT_OF_REACH * stray
             warns = warns and sources.forecast_of(rule, source, screen, None, passage).by(rule.lead) >= rule.confidence
         if warns:
             self.note_crossing(rule, source, 1 if up >= down else -1)

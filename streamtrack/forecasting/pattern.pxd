@@ -1,22 +1,12 @@
 cimport cython
 from streamtrack.forecasting.history cimport History, Life, Recent
+from streamtrack.forecasting.long_season cimport LongSeason
 from streamtrack.forecasting.seasons cimport Season, Series
 from streamtrack.forecasting.trend cimport Trend
 
-cdef Py_ssize_t LONG_SEARCH, LONG, LONG_IF_EXPECTED, LATELY, TREND_BATCHES, SLIP
-cdef double NAN, INFINITY, EDGE, FAINT, LONG_ERROR, SLOW_MEMORY, PERSISTENCE, ACTIVITY_MEMORY
+cdef Py_ssize_t LONG_SEARCH, LATELY, TREND_BATCHES, SLIP
+cdef double NAN, INFINITY, EDGE, LONG_ERROR, SLOW_MEMORY, PERSISTENCE, ACTIVITY_MEMORY
 cdef double CLEAN_SEASONS, CLEANEST_SEASONS, CLEAN_NOISE, CLEANEST_NOISE, EXACT_SEASONS
-
-@cython.locals(i=Py_ssize_t, series=Series)
-cpdef Series series_of(object values)
-@cython.locals(i=Py_ssize_t)
-cdef double wave_variance(Series series, double period) noexcept
-
-
-@cython.final
-cdef class LongSeason:
-    cdef double start, width
-    cdef Season season
 
 
 @cython.final
@@ -39,14 +29,14 @@ cdef class Pattern:
     cdef int search(self, History history, Pattern earlier) except -1
     cdef inline void subtract(self, Py_ssize_t i, double amount) noexcept
     @cython.locals(i=Py_ssize_t, season=Season, rest=Series)
-    cdef int decompose(self, bint of_readings) except -1
+    cdef int decompose(self, bint for_trend) except -1
     @cython.locals(i=Py_ssize_t, back=Py_ssize_t, season=Season)
     cdef int prepare_replay(self) except -1
     @cython.locals(i=Py_ssize_t, before=double, total=double, slow=double)
     cdef int measure_activity(self) except -1
     cdef void straddle_break(self, Py_ssize_t i) noexcept
     cdef double unprecedented(self, double residual) noexcept
-    cdef bint still_reads(self, History history, bint of_readings) except -1
+    cdef bint still_reads(self, History history, bint for_trend) except -1
     cdef double exactness(self) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef Py_ssize_t slip_at(self, double place) noexcept
@@ -61,7 +51,7 @@ cdef class Pattern:
     cdef double long_seasonal(self, double place) noexcept
     cpdef double seasonal(self, double place) noexcept
     @cython.locals(i=Py_ssize_t, ahead=double, behind=double, extreme=double)
-    cdef double swings(self, double least) noexcept
+    cdef double reversals(self, double least) noexcept
     @cython.locals(i=Py_ssize_t, lowest=double, highest=double)
     cdef double departure(self) noexcept
     cdef bint is_on_new_line(self) noexcept
@@ -69,8 +59,8 @@ cdef class Pattern:
     cdef double believed(self, double slope) noexcept
 
 
-@cython.locals(batch=Py_ssize_t)
-cdef Py_ssize_t blocks_to_read(Recent recent, bint of_readings) noexcept
+@cython.locals(batch=Py_ssize_t, size=Py_ssize_t, period=double)
+cdef Py_ssize_t blocks_to_read(History history, bint for_trend) except -1
 cdef tuple long_key(History history)
 @cython.locals(pattern=Pattern)
-cpdef Pattern pattern_of(History history, bint of_readings)
+cpdef Pattern pattern_of(History history, bint for_trend)

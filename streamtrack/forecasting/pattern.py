@@ -4,25 +4,17 @@ A pattern depends on the closed blocks alone, so it is the same whenever it is w
 dear part. It reads only the blocks up to the latest of a few fixed counts, and serves until the next is reached.
 """
 
-from bisect import bisect_right
-from collections.abc import Sequence
-from typing import Any
+from cython.cimports.libc.math import ceil, fabs, floor, isnan, log, sqrt
 
-import numpy as np
-from cython.cimports.libc.math import cos, fabs, floor, isnan, log, pi, sin, sqrt
-
-from streamtrack.forecasting.history import History, Life, Recent
-from streamtrack.forecasting.seasons import Season, Series, find_periods, same_period, season_of, with_given
+from streamtrack.forecasting.history import History, Recent
+from streamtrack.forecasting.long_season import LongSeason
+from streamtrack.forecasting.seasons import Season, Series, find_periods, last_search, season_of, with_given
 from streamtrack.forecasting.trend import Trend
 
 NAN, INFINITY = float("nan"), float("inf")
-CALENDAR = (86400.0, 604800.0, 31556952.0)  # a day, a week and a year are likely wherever times are dates
-SEARCHED_AT = (0, 18, 28, 42, 64, 96, 128, 180, 256, 384)  # blocks
+# A day, a week and the mean year of the calendar are likely wherever times are dates.
+CALENDAR = (86400.0, 604800.0, 31556952.0)
 LONG_SEARCH = 96  # the blocks of `Life` that a search needs
-# A season of more recent blocks does not repeat often enough in them to be found. One that is expected needs less.
-LONG, LONG_IF_EXPECTED = 155, 220
-# Life's blocks beat against a short cycle, which looks like a long one with under this share of the variance.
-FAINT = 0.1
 # The groups of blocks that a trend is fitted to, and the odds beforehand that it slopes: for a forecast, where a slope
 # that is chance costs more than one that is missed, and for a user who has said that there is a trend.
 FORECAST_GROUPS, FORECAST_SLOPE_ODDS, TREND_GROUPS, TREND_SLOPE_ODDS = 40, 0.1, 64, 1.0
@@ -38,70 +30,24 @@ EDGE, SLIP = 6.0, 2  # a step of a season over so many mean residuals is an edge
 LATELY = 8  # the latest eighth of the history
 
 
-def last_search(size: int) -> int:
-    return SEARCHED_AT[bisect_right(SEARCHED_AT, size) - 1]
-
-
-class LongSeason:
-    """A cycle that is too long for the recent blocks, such as the year of hourly readings. It is found in `Life`.
-
-    `block` is the width of a recent block.
-    """
-
-    def __init__(self, life: Life, given: Sequence[float], likely: Sequence[float], block: float) -> None:
-        ages, means = life.table()[: last_search(life.size)].T
-        self.start, self.width = ages[0], np.ptp(ages) / (len(ages) - 1)
-        self.season: Season | None = None
-        if not self.width * len(ages) > 2 * LONG * block:
-            return
-        series = series_of(np.interp(self.start + self.width * np.arange(len(ages)), ages, means - means[0]))
-        shortest, reached = LONG * block / self.width, LONG_IF_EXPECTED * block / self.width
-        given, likely = [p / self.width for p in given], [p / self.width for p in likely]
-        period, bins = max(find_periods(series, [p for p in given if p > reached], likely), default=(0.0, 0))
-        series.remove_line()
-        if period > shortest and period not in given:  # one with no wave of its own is several cycles of a shorter one
-            variance = Season(series, period, bins).variance
-            waves = [period / k for k in (1, 2, 3) if wave_variance(series, period / k) >= FAINT * variance]
-            period = max(waves, default=0.0)
-        if period > shortest and not same_period(period, [p for p in given + likely if p <= reached], series.size):
-            self.season = season_of(series, period, bins)
-
-
-def wave_variance(series: Series, period: float) -> float:
-    """Of the sine wave of this period in a series without gaps."""
-    along = across = 0.0
-    for i in range(series.size):
-        along += series.values[i] * cos(2 * pi * i / period)
-        across += series.values[i] * sin(2 * pi * i / period)
-    return 2 * (along * along + across * across) / (series.size * series.size)
-
-
-def series_of(values: Any) -> Series:
-    series = Series()
-    series.size = len(values)
-    for i in range(series.size):
-        series.values[i] = values[i]
-    return series
-
-
 class Pattern:
-    """Of the readings, for a trend; or else of the estimates, to replay them.
+    """The seasons and the trend of the mean readings. Unless it is `for_trend`, it is made ready to be replayed.
 
     Places count in blocks: block i has its middle at place i, and the open block is at `size`. Values count from
     `origin`, so that a large offset costs no precision. `middles` ends up as the residuals. So do `lows` and `highs`,
     but that they keep the main season.
     """
 
-    def __init__(self, history: History, of_readings: bool, earlier: "Pattern | None") -> None:
+    def __init__(self, history: History, for_trend: bool, earlier: "Pattern | None") -> None:
         self.changes = history.changes
         self.per_block = max(history.recent.width / history.interval, 1.0)  # readings
         self.found_long: LongSeason | None = None
         self.found: list[tuple[float, int]] = []
-        self.read(history.recent, blocks_to_read(history.recent, of_readings))
+        self.read(history.recent, blocks_to_read(history, for_trend))
         self.remove_long_season(history, earlier)
         self.search(history, earlier)
-        self.decompose(of_readings)
-        if not of_readings:
+        self.decompose(for_trend)
+        if not for_trend:
             self.prepare_replay()
             self.measure_activity()
 
@@ -120,10 +66,10 @@ class Pattern:
             self.unfollowed.values[i] = 0.0 if isnan(mean) else mean - min(max(mean, low), high)
         return 0
 
-    def still_reads(self, history: History, of_readings: bool) -> bool:
+    def still_reads(self, history: History, for_trend: bool) -> bool:
         recent = history.recent
         same = self.start == recent.start and self.width == recent.width
-        return same and self.size == blocks_to_read(recent, of_readings) and self.long_key == long_key(history)
+        return same and self.size == blocks_to_read(history, for_trend) and self.long_key == long_key(history)
 
     def remove_long_season(self, history: History, earlier: "Pattern | None") -> int:
         """An earlier pattern that searched the same blocks hands on what it found."""
@@ -132,12 +78,10 @@ class Pattern:
             self.found_long = earlier.found_long
         elif self.long_key:
             self.found_long = LongSeason(history.life, history.seasons, CALENDAR if history.dated else (), self.width)
-        self.long = None if self.found_long is None else self.found_long.season
-        if (
-            self.long is not None
-            and self.long.variance < FAINT * self.middles.copy(last_search(self.size)).remove_line()
-        ):
-            self.long = None
+        self.long: Season | None = None
+        if self.found_long is not None:
+            variance = self.middles.copy(last_search(self.size)).remove_line()
+            self.long = self.found_long.season if self.found_long.stands_out(variance) else None
         for i in range(0 if self.long is None else self.size):
             self.subtract(i, self.long_seasonal(i))
         return 0
@@ -158,7 +102,7 @@ class Pattern:
         self.lows.values[i] -= amount
         self.highs.values[i] -= amount
 
-    def decompose(self, of_readings: bool) -> int:
+    def decompose(self, for_trend: bool) -> int:
         """Take out the seasons and then the trend. The main season is the shortest that is not dwarfed by another."""
         self.seasons: list[Season] = []
         self.main: Season | None = None
@@ -174,7 +118,7 @@ class Pattern:
             self.seasonal_variance += season.variance
             if self.main is None or season.variance > 2 * self.main.variance:
                 self.main = season
-        if of_readings:
+        if for_trend:
             self.trend = Trend(self.middles, TREND_GROUPS, TREND_SLOPE_ODDS)
         else:
             self.trend = Trend(self.middles, FORECAST_GROUPS, FORECAST_SLOPE_ODDS)
@@ -324,7 +268,7 @@ class Pattern:
     def is_on_new_line(self) -> bool:
         return self.trend.lasted < 0.5 * self.size
 
-    def swings(self, least: float) -> float:
+    def reversals(self, least: float) -> float:
         """How often the value has turned about its trend, by more than `least` and by more than it usually strays."""
         least, heading, extreme, turns = max(least, 2 * self.spread), 1.0, -1e300, 0.0
         for i in range(self.size):
@@ -350,12 +294,15 @@ class Pattern:
         return records
 
 
-def blocks_to_read(recent: Recent, of_readings: bool) -> int:
+def blocks_to_read(history: History, for_trend: bool) -> int:
     """A trend is asked for at every reading and moves slowly, so it takes the blocks in batches."""
-    batch = 1
-    while of_readings and TREND_BATCHES * 2 * batch <= recent.size:
+    recent, batch = history.recent, 1
+    while for_trend and TREND_BATCHES * 2 * batch <= recent.size:
         batch *= 2
-    return recent.size - recent.size % batch
+    size = recent.size - recent.size % batch
+    for period in history.seasons:  # a given season counts as soon as it has been seen once
+        size = max(size, int(ceil(period / recent.width))) if period <= recent.size * recent.width else size
+    return min(size, recent.size)
 
 
 def long_key(history: History) -> tuple[float, ...]:
@@ -366,12 +313,12 @@ def long_key(history: History) -> tuple[float, ...]:
     return ()
 
 
-def pattern_of(history: History, of_readings: bool) -> Pattern:
+def pattern_of(history: History, for_trend: bool) -> Pattern:
     """It is worked out again only once the blocks that it reads have changed."""
     if history.patterns is None:
         history.patterns = [None, None]
-    pattern: Pattern = history.patterns[of_readings]
-    if pattern is None or (pattern.changes != history.changes and not pattern.still_reads(history, of_readings)):
-        pattern = history.patterns[of_readings] = Pattern(history, of_readings, pattern)
+    pattern: Pattern = history.patterns[for_trend]
+    if pattern is None or (pattern.changes != history.changes and not pattern.still_reads(history, for_trend)):
+        pattern = history.patterns[for_trend] = Pattern(history, for_trend, pattern)
     pattern.changes = history.changes
     return pattern

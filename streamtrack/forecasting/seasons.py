@@ -3,6 +3,7 @@
 Both work on a `Series` of block values. Periods and places count in blocks, and need not be whole.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import cython
@@ -13,6 +14,7 @@ NAN = float("nan")
 FINE_BINS, COARSE_BINS = 64, 12  # of a shape over one cycle
 SHORTEST = 2.5  # blocks in a cycle
 MOST_SEASONS = 3
+SEARCHED_AT = (0, 18, 28, 42, 64, 96, 128, 180, 256, 384)  # blocks. A search is dear, so it serves until the next count
 # What a period must gain in log likelihood, as a fee for each bin (noise alone gains 0.5) and one for the search.
 BIN_FEE, LIKELY_FEE, SEARCH_FEE = 0.75, 4.0, 14.0
 # The cycles that must have been seen: of a period that is likely beforehand, and of any other.
@@ -214,6 +216,10 @@ def sharpened(series: Series, period: float, bins: int) -> float:
     if fabs(whole - period) < step and left_by(series, whole, bins) < 1.02 * left_by(series, period, bins):
         return whole
     return period
+
+
+def last_search(size: int) -> int:
+    return SEARCHED_AT[bisect_right(SEARCHED_AT, size) - 1]
 
 
 def with_given(found: list[tuple[float, int]], given: Sequence[float], size: int) -> list[tuple[float, int]]:

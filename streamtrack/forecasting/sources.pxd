@@ -9,7 +9,7 @@ from streamtrack.forecasting.modes cimport Modes
 from streamtrack.forecasting.pattern cimport Pattern
 from streamtrack.rule cimport Rule
 
-cdef double INFINITY, FEWEST_BLOCKS, ONE_WAY, YOUNG_WEAR, SOME_READINGS, AGE_ALONE, SOME_SWINGS, MANY_SWINGS, SWING
+cdef double INFINITY, FEWEST_BLOCKS, ONE_WAY, YOUNG_WEAR, SOME_READINGS, AGE_ALONE, SOME_REVERSALS, MANY_REVERSALS, REVERSAL
 cdef double PLAIN_SEASONS, LEAST_MODES, UNSEASONAL_MODES, UNSETTLED, DEPARTURE, STRAIGHT, OFF_LINE
 
 @cython.locals(pattern=Pattern, modes=Modes, step=double, forecast=Forecast, futures=Futures, earlier=Futures)

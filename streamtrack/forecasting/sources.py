@@ -32,8 +32,8 @@ YOUNG_WEAR = 550.0  # readings, beyond which a stream that goes one way is no lo
 SOME_READINGS = 400.0  # after which even a stream that shows no pattern is a guide to itself, by this much:
 AGE_ALONE = 0.8
 UNSETTLED = 40.0  # unless its residuals spread over so many standard deviations of the estimate
-SOME_SWINGS, MANY_SWINGS = 2.0, 12.0  # by this many standard deviations of the estimate or more:
-SWING = 4.0
+SOME_REVERSALS, MANY_REVERSALS = 2.0, 12.0  # by this many standard deviations of the estimate or more:
+REVERSAL = 4.0
 PLAIN_SEASONS = 0.36  # their share of what the trend leaves
 LEAST_MODES, UNSEASONAL_MODES = 0.02, 0.07  # what the modes always keep, and more where seasons explain nothing
 DEPARTURE = 6.0  # blocks beyond the past's range, after which it has lost half its weight
@@ -111,10 +111,10 @@ def repeats(pattern: Pattern, std: float, readings: float) -> float:
     """From 0 to 1, how well the stream has shown that it repeats itself. `std` is that of the estimate."""
     if pattern.seen < FEWEST_BLOCKS or not std < INFINITY:
         return 0.0
-    swings, seasons = pattern.swings(SWING * std), beyond(pattern.seasonal_variance, std * std + 1e-300)
-    proof = max(seasons * beyond(pattern.seasonal_share, PLAIN_SEASONS), beyond(swings, MANY_SWINGS))
+    reversals, seasons = pattern.reversals(REVERSAL * std), beyond(pattern.seasonal_variance, std * std + 1e-300)
+    proof = max(seasons * beyond(pattern.seasonal_share, PLAIN_SEASONS), beyond(reversals, MANY_REVERSALS))
     settled = AGE_ALONE * beyond(readings, SOME_READINGS) * (1 - beyond(pattern.spread, UNSETTLED * std + 1e-300))
-    signs = max(seasons, beyond(swings, SOME_SWINGS), settled)
+    signs = max(seasons, beyond(reversals, SOME_REVERSALS), settled)
     # The past of a unit that wears out is no guide to its knee, so there mere signs do not count.
     return max(proof, signs * (1 - one_way(pattern) * (1 - beyond(readings, YOUNG_WEAR))))
 

@@ -20,6 +20,7 @@ from streamtrack.rule import Rule
 WORSE_FIT, GOOD_FIT = 1.5, 2.0
 FEWEST_ALIVE = 4  # paths. If fewer are short of the level, it is as good as reached:
 IMMINENT = 1e-3  # within this share of a life
+GOLDEN = (5**0.5 - 1) / 2  # the fractions of its multiples are spread evenly, in no order
 
 
 class Wear(Futures):
@@ -61,7 +62,7 @@ class Wear(Futures):
 
     def paths(self, durations: Floats) -> tuple[Floats, Floats]:
         count = len(self.members[0].lives)
-        chances = (0.5 + 0.618034 * np.arange(count)) % 1
+        chances = (0.5 + GOLDEN * np.arange(count)) % 1
         paces = (chances / (1 - chances))[:, None] ** self.spread
         values = np.concatenate([paths.at(self.age + paces * durations) for paths in self.members])
         return np.full(len(values), 1 / len(values)), values

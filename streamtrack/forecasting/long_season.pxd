@@ -1,0 +1,17 @@
+cimport cython
+from streamtrack.forecasting.seasons cimport Season, Series
+
+cdef double LONG, LONG_IF_EXPECTED, FAINT
+
+@cython.locals(i=Py_ssize_t, series=Series)
+cdef Series series_of(object values)
+@cython.locals(i=Py_ssize_t)
+cdef double wave_variance(Series series, double period) noexcept
+
+
+@cython.final
+cdef class LongSeason:
+    cdef double start, width
+    cdef Season season
+
+    cdef bint stands_out(self, double variance) noexcept
