@@ -11,7 +11,7 @@ cdef Py_ssize_t COUNT, REPLAYED, DRAWN, STRIDE_AT, STEPS
 cdef double NORMAL[ROOM]
 cdef double INFINITY, FAR_GROWTH, HALF_LIFE, PHASE_SLIP, SLOW_UNLIKE, QUICK_UNLIKE, LINGERING, GAIN_SPREAD
 cdef double SLOPE_ERRORS, SLOPE_CHANGE, NEW_SLOPE_LASTS, SCALE_OF_SPREAD, SCALE_OF_STD, ROUGH_SHARE, ROUGH_NOISE
-cdef double NEAR_GAIN, GAIN_ONSET, SMOOTHING, MOST_JITTER, ACTIVITY_UNLIKE, PLAIN_SHARE, SCALE_OF_SEASONS, MARGIN
+cdef double NEAR_GAIN, GAIN_ONSET, SMOOTHING, MOST_JITTER, ACTIVITY_UNLIKE, PLAIN_SHARE, SCALE_OF_SEASONS, MARGIN, SLOW_MOVES
 
 cdef double uniform(int k, int stride) noexcept
 cdef double normal(int k, int stride) noexcept
@@ -20,7 +20,7 @@ cdef double t_tail(double z) noexcept
 
 cdef class Analogues(Futures):
     cdef Pattern pattern
-    cdef double now, above, below, std, noise, clean, height_variance, base, residual, ahead, scale
+    cdef double now, above, below, std, noise, clean, height_variance, base, residual, ahead, variance
     cdef Py_ssize_t steps, replayed, slip
     cdef Py_ssize_t blocks[ROOM]
     cdef double[ROOM] near_gains, gains, roughs, shifts, leads, slopes, lasts
@@ -40,6 +40,7 @@ cdef class Analogues(Futures):
     cdef void gather(self, Py_ssize_t blocks) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef void extrapolate(self) noexcept
+    cdef double scale(self) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef void step(self) noexcept
     @cython.locals(early=Py_ssize_t, late=Py_ssize_t, middle=Py_ssize_t)

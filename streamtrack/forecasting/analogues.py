@@ -41,6 +41,7 @@ SLOPE_ERRORS, SLOPE_CHANGE = 2.5, 0.05  # a slope is off by so many standard err
 NEW_SLOPE_LASTS = 5.0  # times as long again as it has since it began, as often as not
 # The scale, in standard deviations of the residuals, of the estimate, and of the seasons, whose height varies.
 SCALE_OF_SPREAD, SCALE_OF_STD, SCALE_OF_SEASONS = 0.38, 0.4, 0.15
+SLOW_MOVES = 1.5  # times their variance, since they also pass for a slope in the recent blocks
 MARGIN = 0.15  # of the scale. A replayed extreme is partly chance, so e is centred this far inside it
 # In this share of the futures the hidden value is rougher than the estimate: it follows each block's mean reading, and
 # strays from that by so much of the noise.
@@ -128,7 +129,7 @@ class Analogues(Futures):
             self.draw(k)
             self.peaks[k], self.troughs[k] = -INFINITY, INFINITY
             self.ups[k], self.downs[k], self.tails[k] = INFINITY, INFINITY, 0.0
-        self.steps, self.replayed, self.ahead, self.scale = 0, 0, 0.0, 0.0
+        self.steps, self.replayed, self.ahead, self.variance = 0, 0, 0.0, 0.0
         self.times[0] = self.chances[0] = 0.0
         return 0
 
@@ -182,7 +183,7 @@ class Analogues(Futures):
         fading = 1 / sqrt(1 + LINGERING * pattern.decay * ahead)
         spread, std = SCALE_OF_SPREAD * pattern.spread, SCALE_OF_STD * self.std
         variance = spread * spread + self.height_variance
-        self.scale = sqrt(variance * (1 - fading * fading) + std * std * (1 - fading) + 1e-300)
+        self.variance = variance * (1 - fading * fading) + std * std * (1 - fading) + 1e-300
         mean_low = mean_high = 0.0
         for k in range(COUNT):
             mean_low, mean_high = mean_low + self.bottoms[k], mean_high + self.tops[k]
@@ -217,13 +218,16 @@ class Analogues(Futures):
             moved = level + self.slopes[k] * min(self.ahead, self.lasts[k])
             self.tops[k], self.bottoms[k] = moved + self.peaks[k], moved + self.troughs[k]
 
+    def scale(self) -> float:
+        return sqrt(self.variance + SLOW_MOVES * self.pattern.slow_variance(self.ahead))
+
     def step(self) -> None:
         """A future has crossed for every e beyond its least distance from the level so far, in units of the scale."""
         if self.replayed < REPLAYED:
             self.replay(1 + self.replayed // STRIDE_AT)
         else:
             self.extrapolate()
-        total, per_scale = 0.0, 1 / self.scale
+        total, per_scale = 0.0, 1 / self.scale()
         for k in range(COUNT):
             up, down = (self.above - self.tops[k]) * per_scale, (self.bottoms[k] - self.below) * per_scale
             if up < self.ups[k] or down < self.downs[k]:
@@ -257,7 +261,7 @@ class Analogues(Futures):
                 self.extrapolate()
             tops, bottoms = np.array(self.tops), np.array(self.bottoms)
             times.append(max(self.ahead - 0.5, 0.5 * self.ahead) * self.pattern.width)
-            rows.append(np.concatenate([tops, 0.5 * (tops + bottoms), bottoms]) + self.scale * errors)
+            rows.append(np.concatenate([tops, 0.5 * (tops + bottoms), bottoms]) + self.scale() * errors)
         self.start()
         values = np.array([np.interp(durations, times, path) for path in np.array(rows).T])
         return np.full(3 * COUNT, 1.0 / (3 * COUNT)), self.pattern.origin + values

@@ -1,4 +1,7 @@
-"""A cycle that is too long for the recent blocks, such as the year of hourly readings. It is found in `Life`."""
+"""What is too slow for the recent blocks to show, and is found in `Life`.
+
+That is a long cycle, such as the year of hourly readings, and the level's own slow moves around its line.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +25,8 @@ class LongSeason:
         ages, means = life.table()[: last_search(life.size)].T
         self.start, self.width = ages[0], np.ptp(ages) / (len(ages) - 1)
         self.season: Season | None = None
-        if not self.width * len(ages) > 2 * LONG * block:
+        self.span, self.slow_variance = self.width * len(ages), 0.0
+        if not self.span > 2 * LONG * block:
             return
         series = series_of(np.interp(self.start + self.width * np.arange(len(ages)), ages, means - means[0]))
         shortest, reached = LONG * block / self.width, LONG_IF_EXPECTED * block / self.width
@@ -35,6 +39,12 @@ class LongSeason:
             period = max(waves, default=0.0)
         if period > shortest and not same_period(period, [p for p in given + likely if p <= reached], series.size):
             self.season = season_of(series, period, bins)
+            self.season.remove(series)
+        self.slow_variance = variance_of_means(series, int(reached) + 1)
+
+    def slow_variance_after(self, duration: float) -> float:
+        """A random walk of this span has a fifteenth of its final variance around its line. It is trusted that far."""
+        return 15 * self.slow_variance * min(duration / self.span, 1.0)
 
     def stands_out(self, variance: float) -> bool:
         """Whether there is a season, and it is not faint beside this variance of the recent blocks."""
@@ -48,6 +58,17 @@ def wave_variance(series: Series, period: float) -> float:
         along += series.values[i] * cos(2 * pi * i / period)
         across += series.values[i] * sin(2 * pi * i / period)
     return 2 * (along * along + across * across) / (series.size * series.size)
+
+
+def variance_of_means(series: Series, length: int) -> float:
+    """Of the means of stretches of this length, in which the shorter seasons cancel."""
+    squares, stretches = 0.0, series.size // length
+    for stretch in range(stretches):
+        total = 0.0
+        for i in range(stretch * length, (stretch + 1) * length):
+            total += series.values[i]
+        squares += total * total / (length * length)
+    return squares / stretches if stretches else 0.0
 
 
 def series_of(values: Any) -> Series:

@@ -37,6 +37,7 @@ cdef class Pattern:
     cdef void straddle_break(self, Py_ssize_t i) noexcept
     cdef double unprecedented(self, double residual) noexcept
     cdef bint still_reads(self, History history, bint for_trend) except -1
+    cdef double slow_variance(self, double ahead) noexcept
     cdef double exactness(self) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef Py_ssize_t slip_at(self, double place) noexcept

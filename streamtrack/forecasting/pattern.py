@@ -265,6 +265,14 @@ class Pattern:
         )
         return slope / (1 + error * error * error * error)
 
+    def slow_variance(self, ahead: float) -> float:
+        """What the level's slow moves add. Well within the span of the recent blocks, those have them already."""
+        if self.found_long is None:
+            return 0.0
+        unseen = ahead * ahead / (ahead * ahead + self.size * self.size)
+        forgotten = self.start / (self.start + self.size * self.width)
+        return unseen * forgotten * self.found_long.slow_variance_after(ahead * self.width)
+
     def is_on_new_line(self) -> bool:
         return self.trend.lasted < 0.5 * self.size
 

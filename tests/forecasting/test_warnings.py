@@ -228,3 +228,16 @@ def test_a_jump_that_has_no_precedent_is_not_expected_back(since):
     tracker = Tracker(above=90)
     tracker.update_many(np.r_[np.linspace(50, 89, 4600), np.full(since, 50)] + 0.3 * noise(4600 + since))
     assert tracker.forecast().cdf(800) < 0.1
+
+
+def test_a_forecast_for_months_allows_for_the_slow_moves_of_the_whole_life():
+    days, held = np.arange(24 * 420) / 24, []
+    for seed in range(60):
+        level = 0.1 * noise(len(days), seed).cumsum()
+        tracker, now = Tracker(above=1e9), 24 * 300
+        tracker.update_many(
+            (level + 4 * np.sin(2 * np.pi * days) + noise(len(days), seed + 99))[:now], dates(days[:now])
+        )
+        low, high = tracker.forecast().band(np.array([119.0 * DAY]), [0.05, 0.95])[:, 0]
+        held.append(low < level[24 * 419] < high)
+    assert np.mean(held) > 0.78  # three standard errors under 90%
