@@ -74,6 +74,8 @@ def cross_validate(
     to_failure: bool,
 ) -> FleetBacktest:
     """`backtest_fleet` for what a source yields."""
+    from threadpoolctl import threadpool_limits
+
     if not to_failure:
         tracker_for(Model())  # which refuses a missing level before any work is done
     runs = [_as_unit(run, at) for at, run in enumerate(runs_of(batches, len(conditions)))]
@@ -81,10 +83,11 @@ def cross_validate(
     if len(runs) < 3:
         raise InputError(f"folds by unit need three units or more, and there are {len(runs)}: check --key")
     rows = []
-    for fold in range(folds):
-        past = [run for at, run in enumerate(runs) if at % folds != fold]
-        template = tracker_for(fit_batches(past, given, sensors, conditions, to_failure).model)
-        rows += [_score(template, _for_model(run, template.model)) for run in runs[fold::folds]]
+    with threadpool_limits(1, "blas"):  # the matrices are small, and on a busy machine threads only wait for each other
+        for fold in range(folds):
+            past = [run for at, run in enumerate(runs) if at % folds != fold]
+            template = tracker_for(fit_batches(past, given, sensors, conditions, to_failure).model)
+            rows += [_score(template, _for_model(run, template.model)) for run in runs[fold::folds]]
     if not (scored := [row for row in rows if row is not None]):
         raise InputError("no unit reaches the level, so there is nothing to score: try one that some do reach")
     errors, held, notice = map(np.array, zip(*scored, strict=True))
