@@ -224,7 +224,8 @@ class ReorderBuffer:
         if coarse or (ending >= 0 and held.score >= 0):  # nothing speaks for a repeat yet, so the checksum must
             ending = self.taken.ending_with(slot, t, y, held.expected, held.suspected)
         newest = self.taken.count(slot) - 1
-        if self.distinct and t == latest and _tie(y) in held.tied:
+        tied = self.distinct and t == latest and _tie(y) in held.tied
+        if tied:
             ending = newest
         goes_on = fitting >> held.expected if held.expected else 0  # with a repeat, into times from before a step back
         if not (t < latest or goes_on or (t == latest and (self.distinct or held.suspected))):
@@ -240,14 +241,15 @@ class ReorderBuffer:
             held.pace_from = None
         # After restarts, a rounded reading may end some other run's stretch by chance, but a repeat keeps to one run.
         followed = fitting & held.candidates
-        if ending >= 0 and followed and not followed >> ending & 1 and held.score <= 0 and not held.unconfirmed:
+        strays = ending >= 0 and not (tied or followed >> int(ending) & 1) and self.taken.has_stepped_back(slot)
+        if strays and followed and held.score <= 0 and not held.unconfirmed:
             earliest = (followed & -followed).bit_length() - 1
             ending = self.taken.ending_with(slot, t, y, earliest, held.suspected)
-            ending = ending if ending >= 0 and followed >> ending & 1 else -1
+            ending, strays = ending if ending >= 0 and followed >> ending & 1 else -1, False
         telling = not coarse or (held.score <= 0 if ending == newest else self.is_proven(slot, ending, held.suspected))
         held.suspected.append(row)
         if ending >= 0:
-            held.score += -telling if followed >> ending & 1 else int(coarse)
+            held.score += int(coarse) if strays else -telling
             held.expected = 0 if ending == newest else ending + 1
             held.candidates = 1 << held.expected
         elif followed:

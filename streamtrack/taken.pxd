@@ -17,6 +17,9 @@ cdef class Taken:
     cdef double last_reading(self, Py_ssize_t slot) noexcept
 
     @cython.locals(at=Py_ssize_t)
+    cdef bint has_stepped_back(self, Py_ssize_t slot) noexcept
+
+    @cython.locals(at=Py_ssize_t)
     cdef int add(self, Py_ssize_t slot, double t, double y) except -1
 
     @cython.locals(size=Py_ssize_t, at=Py_ssize_t, into=Py_ssize_t, before=double, after=double, elapsed=double,

@@ -54,6 +54,12 @@ class Taken:
         reading: float = self.stretches[slot, self.sizes[slot, 0] - 1, LAST_READING]
         return reading
 
+    def has_stepped_back(self, slot: int) -> bool:
+        for at in range(1, self.sizes[slot, 0]):
+            if self.stretches[slot, at, FIRST_TIME] < self.stretches[slot, at - 1, LAST_TIME]:
+                return True
+        return False
+
     def add(self, slot: int, t: float, y: float) -> int:
         if self.sizes[slot, 1] == PERIOD:
             self.merge(slot)

@@ -355,3 +355,15 @@ def test_a_changed_byte_of_state_is_refused_or_harmless(at, byte):
 def test_a_malformed_batch_is_refused(bad):
     with pytest.raises(InputError):
         new_buffer().push(bad)
+
+
+def test_a_redelivery_of_few_readings_with_equal_times_seldom_counts_again():
+    wrong = 0
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        times, readings = np.cumsum(random.random(60) > 0.3), random.integers(5, size=60)
+        times[50:] += np.arange(1, 11)
+        once, twice = np.arange(60), np.r_[0:50, random.integers(50) : 60]
+        kept = [len(replay(times[rows], readings=readings[rows], distinct=True)[0]) for rows in (once, twice)]
+        wrong += kept[0] != kept[1]
+    assert wrong < 30
