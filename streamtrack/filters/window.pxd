@@ -4,7 +4,7 @@ cdef enum:
     ROOM = 12
 
 cdef int SIZE, RECENT, STAIRS, FLICKERS, FEW
-cdef double INFINITY, GATE, FINE_STEP, STALE_STEP, SMALL_COUNT, AROUND, PLAIN_SLOPE
+cdef double INFINITY, GATE, FINE_STEP, SKIPPED_DIGITS, STALE_STEP, SMALL_COUNT, AROUND, PLAIN_SLOPE
 
 cpdef double gate(double sample_size) noexcept
 

@@ -18,6 +18,7 @@ GATE = 4.2  # standard deviations: a sound reading is further off once in 40,000
 FINE_STEP = 0.03  # a step under this share of the reading may be its last digit, and a larger one is a spike or a jump
 STAIRS = 3  # equal steps one way that show rounding, however coarse. Two may be a valve that closes by halves
 FLICKERS = 2  # or two such steps, after so many of that size that the next reading took back. Alone, those are spikes
+SKIPPED_DIGITS = 3.5  # a change of fewer digits leaves that flicker standing
 STALE_STEP = 20.0  # where the least step is this many times the resolution, that was of some other signal
 SMALL_COUNT = 10.0  # Poisson counts beyond this are near enough to normal for the gate
 AROUND = 0.5  # of the range of the readings. A trend can be that far ahead of them, and lingering errors around it
@@ -63,7 +64,7 @@ class Window:
                 self.flickers = min(self.flickers + (y == self.values[2]), FLICKERS)
             else:
                 self.equal_steps = 1
-                self.flickers = self.flickers if self.resolution > 0 else 0  # rounded readings can skip a digit
+                self.flickers = self.flickers if fabs(step) < SKIPPED_DIGITS * self.resolution else 0
             self.last_step = step
             if fabs(step) < 0.75 * self.resolution:  # a printed step may be a little short, but not this much
                 self.resolution = 0.0

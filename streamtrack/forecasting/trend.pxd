@@ -1,7 +1,7 @@
 cimport cython
 from streamtrack.forecasting.seasons cimport Series
 
-cdef double INFINITY, BREAK_PRIOR, NEGLIGIBLE, PLAIN_JUMP
+cdef double INFINITY, BREAK_PRIOR, NEGLIGIBLE, PLAIN_JUMP, SLIP
 cdef Py_ssize_t FEWEST_SLOPED
 
 

@@ -241,3 +241,13 @@ def test_a_forecast_for_months_allows_for_the_slow_moves_of_the_whole_life():
         low, high = tracker.forecast().band(np.array([119.0 * DAY]), [0.05, 0.95])[:, 0]
         held.append(low < level[24 * 419] < high)
     assert np.mean(held) > 0.78  # three standard errors under 90%
+
+
+@pytest.mark.parametrize("slope", [0.11, 0.37, 0.9])
+def test_a_rounded_ramp_is_never_forecast_to_stop(slope):
+    ys = np.floor(50.1 + slope * np.arange(240))
+    tracker = Tracker(above=ys[-1] + 20)
+    tracker.update_many(ys[:60])
+    for count, y in enumerate(ys[60:], 60):
+        tracker.update(y)
+        assert tracker.forecast().quantile(0.5) == pytest.approx((tracker.above - 50.1) / slope - count, rel=0.35)
