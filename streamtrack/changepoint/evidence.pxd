@@ -2,7 +2,7 @@ cimport cython
 
 cdef enum:
     COUNT = 0, SUM = 1, TIME = 2, NOISE = 3
-    LOWER = 0, UPPER = 4, STRIDE = 8
+    LOWER = 0, UPPER = 4, STRIDE = 8, UNBRANCHED = 2
 
 cdef Py_ssize_t MOST_VERTICES, SHORTEST, PARAMETERS, GROWTH
 cdef double MOST_CORRELATION, COST, INFINITY, STILL, FINER, PHI_ERRORS, ROUNDING_VARIANCE, DIGITS, EXACT, TINY
@@ -23,14 +23,16 @@ cdef class Splits:
     cdef public double n, origin, total, mean, squares, last, steps, resolution, low, high
     cdef public double shaped, second, third, fourth
     cdef public bint two_valued
-    cdef double most_gain
+    cdef double most_rise, most_fall
 
     cpdef void clear(self) noexcept
     cdef int add(self, double y, double t, double limit) except -1
     cdef int forget_spikes(self, double x) except -1
     cdef void note_value(self, double x) noexcept
 
-    @cython.locals(top=Py_ssize_t, below=Py_ssize_t, sign=double)
+    @cython.locals(top=Py_ssize_t, below=Py_ssize_t, sign=double, covered=bint)
+    cdef inline bint is_covered(self, Py_ssize_t side, Py_ssize_t size) noexcept
+    @cython.locals(top=Py_ssize_t, _=Py_ssize_t)
     cdef inline Py_ssize_t push(self, Py_ssize_t side, Py_ssize_t size, double t, double noise) except -1
 
     @cython.locals(i=Py_ssize_t, at=Py_ssize_t)
@@ -48,4 +50,4 @@ cdef class Splits:
     @cython.locals(jump=double, young=bint)
     cdef double tail_discount(self, double shift, double variance) noexcept
     cdef double departure(self, Py_ssize_t at, double least) noexcept
-    cdef double noise_bound(self) noexcept
+    cdef inline double noise_bound(self, double per_reading) noexcept

@@ -28,7 +28,7 @@ INFINITY = float("inf")
 # the upper side alternate, so vertex i of a side is at side + STRIDE i.
 if not cython.compiled:  # compiled, the .pxd makes them constants
     COUNT, SUM, TIME, NOISE = range(4)
-    LOWER, UPPER, STRIDE = 0, 4, 8
+    LOWER, UPPER, STRIDE, UNBRANCHED = 0, 4, 8, 2
 GROWTH = 4  # vertices a side, by which the array grows
 
 STILL, FINER = 0.1, 0.2  # a stream kept within this share of its two values' gap, and a move is under this of it
@@ -68,7 +68,7 @@ class Splits:
         self.low = self.high = 0.0
         self.two_valued = True  # every reading was `low` or `high`
         self.shaped = self.second = self.third = self.fourth = 0.0  # count and moments of the ordinary deviations
-        self.most_gain = 0.0  # no split gains more. It only saves work, and is not saved
+        self.most_rise = self.most_fall = 0.0  # no such split gains more. They only save work, and are not saved
 
     def check(self) -> None:
         room = len(self.hull) // STRIDE
@@ -86,7 +86,7 @@ class Splits:
             and 0 <= self.best <= max(STRIDE * (room - 1) + UPPER, 0)
         ):
             raise ValueError("a split lies outside the readings")
-        self.most_gain = INFINITY
+        self.most_rise = self.most_fall = INFINITY
 
     def vertices(self) -> list[int]:
         return [*range(LOWER, STRIDE * self.lower, STRIDE), *range(UPPER, STRIDE * self.upper, STRIDE)]
@@ -117,16 +117,19 @@ class Splits:
         deviation = x - self.mean
         self.n += 1
         self.total += x
-        self.mean = self.total / self.n
+        per_reading = 1 / self.n  # which, unlike a division of the total, need not wait for the reading
+        self.mean = self.total * per_reading
         square = deviation * (x - self.mean)
         self.squares += square
-        self.most_gain += square  # the sum of squares without a split grows by this, and with one it cannot fall
+        # Without a split the sum of squares grows by this, and with one it cannot fall. A low reading helps no rise.
+        rise = 0.5 * (deviation + fabs(deviation)) * (x - self.mean)
+        self.most_rise, self.most_fall = self.most_rise + rise, self.most_fall + (square - rise)
         if fabs(deviation) <= limit:
             self.shaped += 1
             self.second += square
             self.third += square * deviation
             self.fourth += square * square
-        noise = self.noise_bound()
+        noise = self.noise_bound(per_reading)
         self.lower = self.push(LOWER, self.lower, t, noise)
         self.upper = self.push(UPPER, self.upper, t, noise)
         return 0
@@ -155,23 +158,22 @@ class Splits:
             self.low = min(self.low, x)
             self.high = max(self.high, x)
 
-    def noise_bound(self) -> float:
-        """A high estimate of the variance per reading of a long sum, or 0 if the readings set no bound."""
-        if not (self.squares > 0 and self.n > 0):
-            return 0.0
-        phi = max(1 - self.steps / (2 * self.squares), 0.0) + PHI_ERRORS / sqrt(self.n)
-        return self.squares * (1 + phi) / (self.n * (1 - phi)) if phi < 1 else 0.0
+    def noise_bound(self, per_reading: float) -> float:
+        """A high estimate of the variance per reading of a long sum, or 0 if the readings set no bound.
+
+        It is variance (1 + phi) / (1 - phi), for the lag-one correlation phi = 1 - steps / (2 squares) and a margin.
+        """
+        whole = 2 * self.squares
+        excess = whole - self.steps
+        part = 0.5 * (excess + fabs(excess)) + whole * (PHI_ERRORS * sqrt(per_reading))  # phi of the whole
+        return self.squares * per_reading * ((whole + part) / (whole - part)) if part < whole else 0.0
 
     def push(self, side: int, size: int, t: float, noise: float) -> int:
         """Put the present point on one side of the hull, and return that side's new size."""
-        sign = 1.0 if side == LOWER else -1.0
-        while size >= 2:
-            top = side + STRIDE * (size - 1)
-            below = top - STRIDE
-            before = (self.hull[top + SUM] - self.hull[below + SUM]) * (self.n - self.hull[top + COUNT])
-            after = (self.total - self.hull[top + SUM]) * (self.hull[top + COUNT] - self.hull[below + COUNT])
-            if sign * before < sign * after:
-                break
+        # Whether a vertex goes is a coin toss, so the first few are dropped by arithmetic and not by a branch.
+        for _ in range(UNBRANCHED if size > UNBRANCHED else 0):
+            size -= self.is_covered(side, size)
+        while size >= 2 and self.is_covered(side, size):
             size -= 1
         if size == MOST_VERTICES or STRIDE * (size + 1) > len(self.hull):
             size = self.make_room(side, size)
@@ -179,6 +181,15 @@ class Splits:
         self.hull[top + COUNT], self.hull[top + SUM] = self.n, self.total
         self.hull[top + TIME], self.hull[top + NOISE] = t, noise
         return size + 1
+
+    def is_covered(self, side: int, size: int) -> bool:
+        """Whether the present point takes the newest vertex of this side off the hull."""
+        sign, top = 1.0 if side == LOWER else -1.0, side + STRIDE * (size - 1)
+        below = top - STRIDE
+        before = (self.hull[top + SUM] - self.hull[below + SUM]) * (self.n - self.hull[top + COUNT])
+        after = (self.total - self.hull[top + SUM]) * (self.hull[top + COUNT] - self.hull[below + COUNT])
+        covered: bool = sign * before >= sign * after
+        return covered
 
     def make_room(self, side: int, size: int) -> int:
         """For one more vertex: lengthen the array, or if it is at its longest forget the oldest split."""
@@ -196,11 +207,16 @@ class Splits:
         if n < 2 * SHORTEST or not self.squares > 0:
             return 0.0
         # No split that gains less than this can score `least`, so most readings need no look at the hull.
-        needed = least * self.squares / (n if self.two_valued else 0.5 * n + least)
-        if self.most_gain <= needed:
+        readings = n if self.two_valued else 0.5 * n + least
+        if max(self.most_rise, self.most_fall) * readings <= least * self.squares:
             return 0.0
-        top = departure = most = 0.0
-        for side in range(2):
+        needed = least * self.squares / readings
+        top = departure = 0.0
+        for side in range(2):  # the lower side has the rises
+            most = self.most_fall if side else self.most_rise
+            if most <= needed:
+                continue
+            most = 0.0
             for i in range(1, (self.upper if side else self.lower) - 1):
                 at = UPPER * side + STRIDE * i
                 gain = self.gain(at)
@@ -212,7 +228,7 @@ class Splits:
                     if score > top:
                         top = score
                         self.best = at
-        self.most_gain = most
+            self.most_rise, self.most_fall = self.most_rise if side else most, most if side else self.most_fall
         if not top > least:
             return 0.0
         discount = correlation_discount(n, self.squares, self.squares - self.gain(self.best), self.steps, COST)
