@@ -194,14 +194,16 @@ def commit_rows(folder: Path) -> Iterator[Comparison]:
         yield Comparison("A commit of 100 keys among 200,000", "among 10,000", few, commit(small, 100), target=0.5)
         yield Comparison("The same", "a commit of all 200,000", few, commit(large, 200_000))
 
-    def step_and_commit(readings: int) -> float:
+    def step_and_commit(readings: int, steps: int) -> float:
         keys, draw = [f"s{key}" for key in range(1000)], np.random.default_rng().standard_normal
         with SavedFleet(folder / f"after-{readings}.db", Tracker(above=90)) as saved:
             saved.update_many(keys * readings, draw(len(keys) * readings))
-            return best_time(lambda: saved.update_many(keys, draw(len(keys))), repeats=5)
+            return best_time(lambda: [saved.update_many(keys, draw(len(keys))) for _ in range(steps)], 1) / steps
 
     job = "A reading and a commit for 1,000 keys with full histories"
-    yield Comparison(job, "with none", step_and_commit(480), step_and_commit(5), target=1 / 1.5)
+    young = min(step_and_commit(5, 5) for _ in range(3))
+    yield Comparison(job, "with none", step_and_commit(4000, 32), young, target=1 / 1.5)
+    yield Comparison("The same while each reading adds a block", "with none", step_and_commit(470, 32), young)
 
 
 def run() -> Iterator[Comparison]:

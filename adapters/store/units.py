@@ -4,7 +4,7 @@ What `Detector.to_bytes` would repeat for every key, the class, the settings and
 So a commit writes little but numbers, and restored trackers share their settings as new ones do. A kind with no layout
 is of format 1; its rows stay as they are until their keys next change.
 
-A history's closed blocks have a row of their own, which is written only when their count of `changes` has moved.
+A history's settled blocks have a row of their own, which is written only when its `revision` has changed.
 """
 
 import json
@@ -54,7 +54,7 @@ class Saved(NamedTuple):
     row: int
     checksum: int = 0
     history_checksum: int = 0  # 0 if it has no history
-    history: tuple[Any, ...] = ()  # each part of that, with its count of changes
+    history: tuple[Any, ...] = ()  # each part of that, with its revision
 
 
 class Kind(NamedTuple):
@@ -192,7 +192,7 @@ def _take_slow(parts: dict[str, Any]) -> dict[str, Any]:
 
 
 def _marks(slow: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple([(name, part, part.changes) for name, part in slow.items()])
+    return tuple([(name, part, part.revision()) for name, part in slow.items()])
 
 
 def _history_checksum(key: str, blocks: bytes) -> int:

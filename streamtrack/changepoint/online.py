@@ -158,7 +158,9 @@ class ChangeDetector(Detector):
         x = (y if self.trend is None else self.trend.innovation(y, t)) - splits.origin
         move, seen = fabs(x - splits.last), min(splits.n + self.spikes, MEMORY)
         # One step of the last digit is never wild, and neither is the first move of a stream that stood still.
-        limit = max(WILD * self.mean_move, self.least_limit, DIGITS * (splits.resolution if splits.resolution > 0 else move))
+        limit = max(
+            WILD * self.mean_move, self.least_limit, DIGITS * (splits.resolution if splits.resolution > 0 else move)
+        )
         self.mean_move += (min(move, limit) - self.mean_move) * (1 / seen)
         wild = fabs(x - splits.mean) > limit and move > SUDDEN * limit
         if held.count and not (wild and (x > splits.last) == self.held_above):

@@ -4,7 +4,7 @@ from streamtrack.filters.window cimport Window
 
 cdef object ZERO
 cdef double INFINITY, NAN, HOURLY, FINEST, ENDLESS
-cdef Py_ssize_t FIRST_ROWS, LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, MILESTONE, SHORT_CYCLE
+cdef Py_ssize_t PAGE, FIRST_ROWS, LIFE_BLOCKS, RECENT_BLOCKS, MEAN, HIGH, FORGOTTEN, MILESTONE, SHORT_CYCLE
 
 
 cdef class Blocks:

@@ -21,6 +21,7 @@ from streamtrack.filters.window import Window
 INFINITY = float("inf")
 NAN = float("nan")
 LIFE_BLOCKS, RECENT_BLOCKS = 192, 512  # of 16 and 24 bytes: 15,360 bytes in all
+PAGE = 16  # rows
 FIRST_ROWS = 24  # that each has room for at first. The room then doubles
 ZERO = array("d", [0.0])
 MEAN, HIGH = 0, 2  # columns of `Recent`
@@ -67,6 +68,28 @@ class Blocks:
         self.size = len(numbers) // self.columns
         self.hold(array("d", numbers) + ZERO * self.columns)
 
+    # A store rewrites the few newest rows with each reading, and the settled ones only when a page of them is added.
+
+    @property
+    def settled(self) -> Any:
+        return self.numbers[: self.columns * (self.size - self.size % PAGE)]
+
+    @settled.setter
+    def settled(self, numbers: Any) -> None:
+        if len(numbers) % (self.columns * PAGE):
+            raise ValueError("the settled blocks are not whole pages")
+        self.closed = numbers + self.newest
+
+    @property
+    def newest(self) -> Any:
+        return self.numbers[self.columns * (self.size - self.size % PAGE) : self.columns * self.size]
+
+    @newest.setter
+    def newest(self, numbers: Any) -> None:
+        if len(numbers) >= self.columns * PAGE:
+            raise ValueError("the newest blocks are over a page")
+        self.closed = self.settled + numbers
+
     def table(self) -> Floats:
         return np.array(self.closed).reshape(-1, self.columns)
 
@@ -74,7 +97,7 @@ class Blocks:
 class Life(Blocks):
     """Rows of (mean age, mean reading). The first 192 readings are a block each, so few are kept as they are."""
 
-    STATE = ("per_block", "count", "age_sum", "reading_sum")
+    STATE = ("per_block", "count", "age_sum", "reading_sum", "newest")
 
     def __init__(self) -> None:
         Blocks.__init__(self, 2, LIFE_BLOCKS)
@@ -119,7 +142,7 @@ class Life(Blocks):
 class Recent(Blocks):
     """Rows of (mean reading, lowest estimate, highest estimate). A block without readings is NaN."""
 
-    STATE = ("start", "width", "count", "reading_sum", "low", "high")
+    STATE = ("start", "width", "count", "reading_sum", "low", "high", "newest")
 
     def __init__(self, start: float, width: float) -> None:
         Blocks.__init__(self, 3, RECENT_BLOCKS)
@@ -210,24 +233,28 @@ class History:
         self.trend: Filter | None = None  # likewise, where a rule is about the trend
 
     def parts(self) -> dict[str, Any]:
-        """Of these, "history" changes only when `changes` does."""
+        """Of these, "history" changes only when its `revision` does."""
         return {"life": self.life, "recent": self.recent, "history": self}
+
+    def revision(self) -> tuple[float, ...]:
+        life, recent = self.life, self.recent
+        return life.size // PAGE, life.per_block, recent.size // PAGE, recent.start, recent.width
 
     @property
     def life_blocks(self) -> Any:
-        return self.life.closed
+        return self.life.settled
 
     @life_blocks.setter
     def life_blocks(self, numbers: Any) -> None:
-        self.life.closed = numbers
+        self.life.settled = numbers
 
     @property
     def recent_blocks(self) -> Any:
-        return self.recent.closed
+        return self.recent.settled
 
     @recent_blocks.setter
     def recent_blocks(self, numbers: Any) -> None:
-        self.recent.closed = numbers
+        self.recent.settled = numbers
 
     def check_state(self) -> None:
         recent = self.recent
