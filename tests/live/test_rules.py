@@ -374,19 +374,19 @@ def test_flags_clear_a_key_that_expires(watch):
 def test_a_commit_writes_a_history_only_when_it_has_changed_and_damage_to_one_is_refused(tmp_path):
     path, readings, unbroken = (
         tmp_path / "state.db",
-        np.linspace(0, 50, 20_000) + np.random.default_rng(0).normal(size=20_000),
+        np.linspace(0, 50, 20_520) + np.random.default_rng(0).normal(size=20_520),
         Tracker(above=99),
     )
     readings[-2:] = np.nan  # which change the filter, and nothing that counts readings
     with SavedFleet(path, unbroken.spawn()) as saved:
-        saved.update_many(["a"] * 19_900, readings[:19_900])
+        saved.update_many(["a"] * 20_420, readings[:20_420])
     with SavedFleet(path, unbroken.spawn()) as saved:
         saved.save()
         statements = []
         saved._database._connection.set_trace_callback(statements.append)
-        for reading in readings[19_900:]:
+        for reading in readings[20_420:]:
             saved.update("a", reading)
-    assert 0 < sum("INTO histories" in statement for statement in statements) < 20
+    assert 0 < sum("INTO histories" in statement for statement in statements) < 4  # a page of blocks ends at 20,480
     unbroken.update_many(readings)
     with SavedFleet(path, unbroken.spawn()) as saved:
         assert np.array_equal(saved["a"].snapshot()[2], unbroken.snapshot()[2], equal_nan=True)
