@@ -239,7 +239,8 @@ class _Dates:
         valid &= ~(self.month_first & self.b_named)
         year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))  # as POSIX has it
         months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).view("datetime64[M]")
-        first, following = (start.astype("datetime64[D]").view(np.int64) for start in (months, months + 1))
+        starts = months, months + np.timedelta64(1, "M")
+        first, following = (start.astype("datetime64[D]").view(np.int64) for start in starts)
         return np.where(valid & (day <= following - first), first + day - 1, np.nan)
 
 

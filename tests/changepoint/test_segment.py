@@ -39,7 +39,9 @@ def exact_search(t, y, cost, penalty, shortest):
 def test_the_search_for_levels_equals_ruptures(seed, penalty, shortest):
     ruptures = pytest.importorskip("ruptures")
     y = noise(150, seed) + np.repeat(2 * noise(6, seed + 9), 25)
-    theirs = ruptures.Pelt("l2", min_size=shortest, jump=1).fit(y).predict(pen=penalty)
+    cost = ruptures.costs.CostL2()
+    cost.min_size = 1  # it is 2 in the old release that a new Python gets
+    theirs = ruptures.Pelt(custom_cost=cost, min_size=shortest, jump=1).fit(y).predict(pen=penalty)
     assert exact_search(np.arange(150.0), y, Cost(np.inf), penalty, shortest) == theirs
 
 
