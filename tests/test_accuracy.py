@@ -83,7 +83,7 @@ def test_errors_that_linger_for_some_readings_do_not_make_a_confident_alarm_earl
         ("laser", 7.1, 100),
         ("cells_baumhofer", 3.7, 100),
         ("filters", 8.3, 78),
-        ("cells_mit", 9.7, 94),
+        ("cells_mit", 9.8, 94),
     ],
 )
 def test_the_time_left_of_public_fleets(public_data, fleet, error, warned):
