@@ -314,7 +314,7 @@ def blocks_to_read(history: History, for_trend: bool) -> int:
 
 
 def long_key(history: History) -> tuple[float, ...]:
-    """What a search for a long season rests on. There is none until the recent blocks have forgotten something."""
+    """What a search for a long season rests on. There is none while the recent blocks begin at the age of 0."""
     life, recent = history.life, history.recent
     if recent.start > 0 and life.size >= LONG_SEARCH:
         return life.per_block, last_search(life.size), recent.width

@@ -105,7 +105,8 @@ def lasting(recent: Recent, estimate: float, slope: float, noise: float, side: f
 def turns_before(recent: Recent, estimate: float, noise: float, side: float, room: float) -> float:
     """The chance that the value turns where it has fallen back from before, short of `room` toward `side`."""
     now, toward = side * estimate, 1 if side > 0 else -1
-    extent = max(recent.furthest(toward, recent.size), now) + max(recent.furthest(-toward, recent.size), -now)
+    furthest = max(recent.furthest(toward, recent.size), now)
+    extent = furthest + max(recent.furthest(-toward, recent.size), -now)
     if not (extent > 0 and room > 0):
         return 0.0
     setback = FALLEN_BACK * extent + SETBACK_NOISE * noise
@@ -131,5 +132,5 @@ def turns_before(recent: Recent, estimate: float, noise: float, side: float, roo
     spread = TURN_SPREAD * extent / (turns * turns) + TURN_SCATTER * (highest - lowest) + SETBACK_NOISE * noise
     plain = min(max((deepest - SETBACK_NOISE * noise) / (FALLEN_BACK * extent) - 1, 0.0), 1.0)
     not_yet = min(max(1 - (now - highest) / (PAST_TURN * spread), 0.0), 1.0)
-    untrodden = max(now + room - max(recent.furthest(toward, recent.size), now), 0.0)
+    untrodden = max(now + room - furthest, 0.0)
     return (turns + 1) / (turns + 2) * plain * not_yet * min(untrodden / spread, 1.0)

@@ -190,7 +190,7 @@ def suggested_periods(series: Series) -> list[float]:
         return [period]
     repeat = lag + vertex(correlations[lag - 1], correlations[lag], correlations[lag + 1])
     overtones = floor(repeat / period + 0.5) * period  # the periodogram's peak is the sharper measure of the two
-    if slip(repeat, [overtones or period], size) < SAME:
+    if same_period(repeat, [overtones or period], size):
         return [period] if overtones == period else [period, overtones]
     return [period, 2 * period, repeat]
 
@@ -257,7 +257,7 @@ def without_overtones(found: list[tuple[float, int]], kept: list[float], size: i
     for period, bins in found:
         for longer, longer_bins in found:
             times = floor(longer / period + 0.5)
-            if period not in kept and 2 <= times <= 8 and times != 7 and slip(period, [longer / times], size) < SAME:
+            if period not in kept and 2 <= times <= 8 and times != 7 and same_period(period, [longer / times], size):
                 rest = {*found} - {(period, bins), (longer, longer_bins)}
                 return without_overtones(sorted({*rest, (longer, FINE_BINS)}), kept, size)
     return found
@@ -273,7 +273,7 @@ def best_period(series: Series, likely: list[float], known: list[float]) -> tupl
         searched = period not in likely
         if not SHORTEST <= period <= series.size / (SEARCH_CYCLES if searched else LIKELY_CYCLES):
             continue
-        if slip(period, known, series.size) < SIDEBAND or (searched and slip(period, likely, series.size) < SAME):
+        if slip(period, known, series.size) < SIDEBAND or (searched and same_period(period, likely, series.size)):
             continue
         if best_bins > 0 and period > DISTINCT * best:
             break  # it is for the next round

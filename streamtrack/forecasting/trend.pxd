@@ -1,7 +1,7 @@
 cimport cython
 from streamtrack.forecasting.seasons cimport Series
 
-cdef double INFINITY, BREAK_PRIOR, NEGLIGIBLE, PLAIN_JUMP, SLIP
+cdef double INFINITY, BREAK_PRIOR, NEGLIGIBLE, PLAIN_JUMP, LEAST_OFFSET
 cdef Py_ssize_t FEWEST_SLOPED
 
 

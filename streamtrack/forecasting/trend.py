@@ -19,7 +19,7 @@ BREAK_PRIOR = 0.0005  # the odds of a break anywhere in the series
 PLAIN_JUMP = 6.0  # times the mean change over two groups
 NEGLIGIBLE = 12.0  # in log probability
 FEWEST_SLOPED = 4  # groups that a new line needs before it may slope
-SLIP = 2.0  # until then it must lie off the old one by as much as that travels in so many groups
+LEAST_OFFSET = 2.0  # until then it must lie off the old one by as much as that travels in so many groups
 
 
 class Line:
@@ -144,7 +144,7 @@ class Trend:
                 new.solve(sloped == 1)
                 # Too short to slope, it would end the old drift. That takes more than a slip of the last digit.
                 off = new.level - levels[at] - slopes[at] * self.places[0]
-                if length < FEWEST_SLOPED and fabs(off) < SLIP * fabs(slopes[at]) * self.per_group:
+                if length < FEWEST_SLOPED and fabs(off) < LEAST_OFFSET * fabs(slopes[at]) * self.per_group:
                     continue
                 fitted = 1 + sloped + (level_precisions[at] > 0) + (slope_precisions[at] > 0)
                 left = new.squares + squares[at] + 1e-12 * self.spread
